@@ -1,0 +1,1 @@
+"""Tables, time axes and windows. Nothing here imports torch."""

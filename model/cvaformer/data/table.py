@@ -1,0 +1,24 @@
+"""A table once it has been read: one or more regular series of the same variables."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.frequency import Frequency
+from cvaformer.data.options import TableOptions
+
+
+@dataclass(frozen=True)
+class Table:
+    """The series lie end to end, each oldest first with one row per step of `frequency`."""
+
+    variables: tuple[str, ...]
+    values: Floats  # (row, variable), float64; NaN is missing
+    times: pd.Index  # (row,) datetimes, with their zone when it is known, or integer steps
+    bounds: Ints  # (series + 1,) series i is rows bounds[i]:bounds[i + 1]
+    ids: tuple[str, ...] | None  # None when the table has no id column
+    frequency: Frequency
+    options: TableOptions = field(default_factory=TableOptions)  # for a checkpoint to remember
+    ignored: dict[str, str] = field(default_factory=dict)  # column: why it is not a variable
+    notes: tuple[str, ...] = ()  # what the reader decided or mended, for the user to see
