@@ -1,0 +1,84 @@
+"""The forecasts of a table as one long DataFrame, whether made here or by a server."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.table import Table
+
+
+class ForecastWarning(UserWarning):
+    """A forecast was made, but from less than the model would like."""
+
+
+class PartialForecastError(InputError):
+    """Some ids failed. `forecasts` holds the frame of the others, and each failure."""
+
+    def __init__(self, forecasts: "TableForecasts") -> None:
+        failures = forecasts.failures
+        super().__init__(f"{len(failures)} ids could not be forecast. {_some(by_id(failures))}")
+        self.forecasts = forecasts
+
+
+@dataclass(frozen=True)
+class TableForecasts:
+    frame: pd.DataFrame  # [id,] timestamp, variable, forecast, q0.1, ...
+    warnings: list[tuple[str | None, str]]  # (id, message)
+    failures: list[tuple[str | None, str]]
+
+    def frame_or_raise(self) -> pd.DataFrame:
+        """The frame, after telling a Python caller what the command line would print."""
+        if self.failures:
+            raise PartialForecastError(self)
+        if self.warnings:
+            warnings.warn(_some(by_id(self.warnings)), ForecastWarning, stacklevel=3)
+        return self.frame
+
+
+def by_id(messages: Sequence[tuple[str | None, str]]) -> list[str]:
+    return [text if id_ is None else f"id {id_!r}: {text}" for id_, text in messages]
+
+
+def gather_forecasts(
+    table: Table,
+    *,
+    origins: Ints,
+    targets: Sequence[str],
+    levels: Sequence[float],
+    values: Floats,
+    notes: dict[int, list[str]],
+    faults: dict[int, str],
+) -> TableForecasts:
+    """Lay out `values` (series without a fault, target, step, forecast then levels).
+
+    `origins`, `notes` and `faults` are by series. Raises when no series could be forecast.
+    """
+    ids: Sequence[str | None] = table.ids or [None]
+    failures = [(ids[series], fault) for series, fault in sorted(faults.items())]
+    if len(faults) == len(ids):
+        raise InputError(_some(by_id(failures)))
+    answered = np.setdiff1d(np.arange(len(ids)), list(faults))
+    count, _, steps, _ = values.shape
+    times = table.frequency.shift(
+        table.times[origins[answered]].repeat(steps), np.tile(np.arange(1, steps + 1), count)
+    )
+    series, target, step = np.indices(values.shape[:3]).reshape(3, -1)
+    frame = pd.DataFrame(
+        values.reshape(len(series), -1), columns=["forecast", *(f"q{level:g}" for level in levels)]
+    )
+    frame.insert(0, "variable", pd.array(list(targets), dtype="str").take(target))
+    frame.insert(0, "timestamp", times.take(series * steps + step))
+    if table.ids:
+        frame.insert(0, "id", pd.array(list(table.ids), dtype="str").take(answered[series]))
+    told = [(ids[at], note) for at in sorted(notes.keys() - faults.keys()) for note in notes[at]]
+    return TableForecasts(frame, [*((None, note) for note in table.notes), *told], failures)
+
+
+def _some(lines: Sequence[str], most: int = 5) -> str:
+    rest = f" And {len(lines) - most} more." if len(lines) > most else ""
+    return " ".join(lines[:most]) + rest

@@ -1,0 +1,90 @@
+"""What a model reads and forecasts."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from cvaformer.data.arrays import Bools, Floats
+from cvaformer.data.errors import InputError
+from cvaformer.data.frequency import Frequency
+
+MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
+
+
+class Layout(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    variables: tuple[str, ...]  # in the training table's order
+    targets: tuple[str, ...]
+    known: tuple[str, ...]  # their future values are given
+    lookback: int
+    horizon: int
+    min_history: int  # a variable with fewer values gets a naive forecast
+    frequency: str
+    timezone: str | None
+    seasons: tuple[int, ...]  # in steps, shortest first
+    uses_calendar: bool
+    many_series: bool  # then levels differ by id, and each window is its own yardstick
+    scaling: dict[str, tuple[float, float]]  # mean and deviation over the training rows
+    non_negative: tuple[str, ...]  # targets that rest on a floor of zero
+    mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The order of variables in every array: targets, past-only variables, known ones.
+
+        Each group is sorted by name, so the order of a table's columns cannot change a result.
+        """
+        past_only = set(self.variables) - {*self.targets, *self.known}
+        return (*sorted(self.targets), *sorted(past_only), *sorted(self.known))
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        """Where each variable stands in `columns`."""
+        return {name: index for index, name in enumerate(self.columns)}
+
+    @cached_property
+    def grid(self) -> Frequency:
+        return Frequency(self.frequency)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """(variable,)"""
+        return np.array([self.scaling[name][0] for name in self.columns])
+
+    @cached_property
+    def scales(self) -> Floats:
+        """(variable,), never zero."""
+        return np.array([self.scaling[name][1] or 1.0 for name in self.columns])
+
+    @cached_property
+    def floored(self) -> Bools:
+        """(target,)"""
+        return np.isin(self.columns[: len(self.targets)], self.non_negative)
+
+    @cached_property
+    def by_mean(self) -> Bools:
+        """(target,)"""
+        return np.isin(self.columns[: len(self.targets)], self.mean_targets)
+
+    @property
+    def season(self) -> int:
+        """The period that a seasonal naive forecast repeats; 1 repeats the last value."""
+        return self.seasons[0] if self.seasons else 1
+
+    @property
+    def point(self) -> str:
+        if not self.mean_targets:
+            return "median"
+        return "mean" if len(self.mean_targets) == len(self.targets) else "mixed"
+
+    def steps_for(self, horizon: int) -> int:
+        """How many steps are computed to answer `horizon`: whole rounds of the trained one."""
+        longest = MAX_ROUNDS * self.horizon
+        if not 1 <= horizon <= longest:
+            raise InputError(
+                f"horizon must be from 1 to {longest} for this model, which was trained for "
+                f"{self.horizon} steps. Train with a longer --horizon to see further."
+            )
+        return -(-horizon // self.horizon) * self.horizon

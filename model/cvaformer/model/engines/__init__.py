@@ -1,0 +1,1 @@
+"""Engines run a checkpoint's network on NumPy arrays."""

@@ -1,0 +1,38 @@
+"""Torch, on the CPU or CUDA."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from cvaformer.data.arrays import Floats
+from cvaformer.model.engines.engine import Device, DeviceError
+from cvaformer.model.networks.contract import Inputs
+
+
+def torch_device(device: Device) -> str:
+    """Settle "auto", and refuse a "cuda" that does not work."""
+    if device == "cpu":
+        return device
+    try:
+        torch.ones(1, device="cuda").add_(1).cpu()  # a driver can be present and still too old
+    except (AssertionError, RuntimeError) as error:
+        if device == "cuda":
+            raise DeviceError(f"torch cannot use CUDA ({str(error).splitlines()[0]})") from error
+        return "cpu"
+    return "cuda"
+
+
+class TorchEngine:
+    name = "torch"
+
+    def __init__(self, network: nn.Module, device: str) -> None:
+        self.device = device
+        self._network = network.to(device).eval()
+
+    @torch.inference_mode()
+    def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
+        outputs = self._network(Inputs.from_arrays(inputs, self.device))
+        return {name: output.float().cpu().numpy() for name, output in outputs.items()}

@@ -1,0 +1,104 @@
+"""A checkpoint, loaded and ready: DataFrame in, DataFrame out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data.forecasts import TableForecasts, gather_forecasts
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import read_table
+from cvaformer.data.review import find_faults, find_warnings
+from cvaformer.data.table import Table
+from cvaformer.data.windows import WindowCutter, latest_origins
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.engines.choose import open_engine
+from cvaformer.model.engines.engine import Device, EngineName
+from cvaformer.model.predictor import Predictor
+from cvaformer.model.quantiles import at_levels, check_levels
+from cvaformer.model.store import ModelStore, parse_reference
+
+
+class Forecaster:
+    def __init__(
+        self, checkpoint: Checkpoint, device: Device = "auto", engine: EngineName = "auto"
+    ) -> None:
+        checkpoint.verify()
+        self.checkpoint = checkpoint
+        self.layout = checkpoint.manifest.layout
+        self.predictor = Predictor(
+            self.layout, checkpoint.manifest.calibration, open_engine(checkpoint, device, engine)
+        )
+
+    @classmethod
+    def load(
+        cls,
+        models: str | Path,
+        name: str,
+        version: int | None = None,
+        *,
+        device: Device = "auto",
+        engine: EngineName = "auto",
+    ) -> Self:
+        """Open NAME or NAME:VERSION in a models folder; by default the promoted version."""
+        name, named_version = parse_reference(name)
+        checkpoint = ModelStore(models).open(name, named_version if version is None else version)
+        return cls(checkpoint, device, engine)
+
+    def forecast(
+        self,
+        table: pd.DataFrame | str | Path,
+        *,
+        horizon: int | None = None,
+        quantiles: Sequence[float] = (),
+        options: TableOptions | None = None,
+    ) -> pd.DataFrame:
+        """Forecast what follows each series: `[id,] timestamp, variable, forecast, q0.1, ...`."""
+        forecasts = self.forecast_table(self.read(table, options), horizon, quantiles)
+        return forecasts.frame_or_raise()
+
+    def read(self, table: pd.DataFrame | str | Path, options: TableOptions | None = None) -> Table:
+        """Read this model's variables, the way that its training table was read."""
+        return read_table(
+            table,
+            options or TableOptions(),
+            variables=self.layout.variables,
+            remembered=self.checkpoint.manifest.table_options,
+        )
+
+    def forecast_table(
+        self, table: Table, horizon: int | None = None, quantiles: Sequence[float] = ()
+    ) -> TableForecasts:
+        """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
+        layout = self.layout
+        horizon = layout.horizon if horizon is None else horizon
+        steps, levels = layout.steps_for(horizon), check_levels(quantiles)
+        cutter = WindowCutter(table, layout)
+        origins = latest_origins(table, layout.targets)
+        order = [layout.position[name] for name in layout.targets]
+        values = [np.empty((0, len(order), horizon, 1 + len(levels)))]
+        faults, notes = {}, {}
+        for start in range(0, len(origins), self.predictor.batch_size):
+            windows = cutter.cut(origins[start : start + self.predictor.batch_size], steps)
+            failed = find_faults(layout, windows, horizon)
+            faults |= {start + row: fault for row, fault in failed.items()}
+            notes |= {start + row: n for row, n in find_warnings(layout, windows, horizon).items()}
+            if len(failed) == len(windows):
+                continue
+            usable = windows[np.setdiff1d(np.arange(len(windows)), list(failed))]
+            prediction = self.predictor.predict(usable, quantiles=bool(levels))
+            parts = [prediction.forecast[..., None]]
+            if prediction.quantiles is not None:
+                parts.append(at_levels(prediction.quantiles, levels))
+            values.append(np.concatenate(parts, axis=-1)[:, order, :horizon])
+        return gather_forecasts(
+            table,
+            origins=origins,
+            targets=layout.targets,
+            levels=levels,
+            values=np.concatenate(values),
+            notes=notes,
+            faults=faults,
+        )

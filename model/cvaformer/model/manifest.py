@@ -1,0 +1,67 @@
+"""Everything that a checkpoint says of itself."""
+
+from datetime import datetime
+from typing import Any
+
+from cvaformer.data.layout import Layout
+from cvaformer.data.options import TableOptions
+from cvaformer.model.quantiles import Calibration
+from cvaformer.model.settings import NetworkSettings, Settings
+
+FORMAT = 1
+
+
+class Score(Settings):
+    """Errors in deviations of the rows before those scored, so that variables can be averaged."""
+
+    mse: float
+    mae: float
+    bias: float  # forecast less actual
+
+
+class Scores(Settings):
+    """A backtest on rows that the model had not trained on."""
+
+    first: str | int  # the first and last times scored
+    last: str | int
+    windows: int
+    forecasters: dict[str, Score]  # "model", "last_value", "seasonal_naive", "ridge"
+    coverage: float  # of the model's 80% interval
+
+
+class Statistics(Settings):
+    """One variable over all the rows fitted, in the user's units."""
+
+    mean: float
+    std: float
+    min: float
+    max: float
+
+
+class CurvePoint(Settings):
+    stage: str
+    step: int
+    training_loss: float
+    validation_loss: float
+
+
+class Manifest(Settings):
+    format: int = FORMAT
+    created: datetime
+    layout: Layout
+    network: NetworkSettings
+    calibration: Calibration
+    parts: dict[str, float]  # each part's weight in `forecast`
+    scores: Scores | None  # None when --split left no test rows
+    statistics: dict[str, Statistics]
+    fitted_through: str | int
+    fitted_through_by_id: dict[str, str | int] = {}  # the ids that ended earlier
+    table_options: TableOptions
+    data_fingerprint: str
+    recipe: dict[str, Any]  # the preset as it was run
+    seed: int
+    ridge_penalty: float
+    parent: str | None = None  # NAME:VERSION, when training continued from a checkpoint
+    curves: tuple[CurvePoint, ...]
+    libraries: dict[str, str]
+    files: dict[str, str] = {}  # name: SHA-256

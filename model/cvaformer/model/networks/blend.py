@@ -1,0 +1,57 @@
+"""The default network: CVAformer on top of a linear path, blended with seasonal step heads."""
+
+import torch
+from torch import Tensor, nn
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.networks.contract import Inputs, Outputs
+from cvaformer.model.networks.cvaformer import CVAformer
+from cvaformer.model.networks.step_head import StepHeads
+from cvaformer.model.settings import StepHeadSettings
+
+PARTS = ("linear", "steps", "temporal", "textual")
+
+
+class Blend(nn.Module):
+    linear: Tensor  # (lookback, horizon), a ridge solution
+    weights: Tensor  # (PARTS,), chosen on validation rows; they sum to 1
+    by_mean: Tensor  # (target,) whether its forecast is a mean
+
+    def __init__(self, layout: Layout, settings: StepHeadSettings, cvaformer: CVAformer) -> None:
+        super().__init__()
+        self.cvaformer = cvaformer
+        self.step_heads = StepHeads(layout, settings)
+        self.register_buffer("linear", torch.zeros(layout.lookback, layout.horizon))
+        self.register_buffer("weights", torch.full((len(PARTS),), 1 / len(PARTS)))
+        self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
+
+    def forward(self, inputs: Inputs) -> Outputs:
+        parts = self.parts(inputs)
+        forecast = torch.stack([parts[name] for name in PARTS], dim=-1) @ self.weights
+        median = torch.where(self.by_mean[inputs.targets][..., None], parts["median"], forecast)
+        return {
+            "forecast": forecast,
+            "quantiles": median[..., None] + parts["spread"],
+            **{name: parts[name] for name in ("temporal", "textual", "gate")},
+        }
+
+    def parts(self, inputs: Inputs) -> Outputs:
+        """Each of PARTS' own forecast, the gate, and the step heads' median and spread."""
+        linear = self.linear_path(inputs)
+        median, mean, spread = (out.mean(0) for out in self.step_heads(inputs, linear, slice(None)))
+        steps = torch.where(self.by_mean[inputs.targets][..., None], mean, median)
+        heads = {"steps": steps, "median": median, "spread": spread}
+        return {"linear": linear, **heads, **self.branches(inputs, linear)}
+
+    def linear_path(self, inputs: Inputs) -> Tensor:
+        """(batch, target, horizon)"""
+        return inputs.past[:, : inputs.targets.shape[1]] @ self.linear
+
+    def branches(self, inputs: Inputs, linear: Tensor) -> Outputs:
+        """Both branches learn what the linear path leaves over."""
+        outputs = self.cvaformer(inputs)
+        return {
+            "temporal": linear + outputs["temporal"],
+            "textual": linear + outputs["textual"],
+            "gate": outputs["gate"],
+        }

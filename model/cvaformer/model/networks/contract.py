@@ -1,0 +1,29 @@
+"""What every network takes and gives."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class Inputs(NamedTuple):
+    """Made by `cvaformer.data.prepare`. The targets are the first variables."""
+
+    past: Tensor  # (batch, variable, lookback) less the window's mean, over its deviation
+    observed: Tensor  # (batch, variable, lookback) 1 for a value, 0 for a gap or padding
+    priors: Tensor  # (batch, variable, 3) mean, deviation and slope, standardised and squashed
+    calendar: Tensor  # (batch, horizon, 3) slot of the day, weekday, month; 0 when unknown
+    known: Tensor  # (batch, known, lookback + horizon) standardised and squashed
+    targets: Tensor  # (batch, target) which of the model's targets these are
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], device: str) -> Self:
+        return cls(*(torch.as_tensor(arrays[name], device=device) for name in cls._fields))
+
+
+# In the units of `Inputs.past`: "forecast" (batch, target, horizon) and, where the network has
+# them, "temporal" and "textual" of that shape, "quantiles" (batch, target, horizon, LEVELS) and
+# "gate" (batch, target, width).
+Outputs = dict[str, Tensor]

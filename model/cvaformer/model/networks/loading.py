@@ -1,0 +1,40 @@
+"""Building a network from its settings, and readying it for serving."""
+
+from safetensors.torch import load_file
+from torch import nn
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.checkpoint import WEIGHTS, Checkpoint
+from cvaformer.model.networks.backbone import Backbone
+from cvaformer.model.networks.blend import Blend
+from cvaformer.model.networks.cvaformer import CVAformer
+from cvaformer.model.networks.prototypes import Alignment
+from cvaformer.model.settings import NetworkSettings
+
+Network = CVAformer | Blend
+
+
+def build_network(
+    layout: Layout, settings: NetworkSettings, pretrained: nn.Module | None = None
+) -> Network:
+    cvaformer = CVAformer(layout, settings, Backbone(settings, pretrained))
+    return Blend(layout, settings.step_head, cvaformer) if settings.step_head else cvaformer
+
+
+def load_network(checkpoint: Checkpoint) -> Network:
+    """The module as it was trained, with LoRA apart from the weights that it adapts."""
+    network = build_network(checkpoint.manifest.layout, checkpoint.manifest.network)
+    network.load_state_dict(load_file(checkpoint.folder / WEIGHTS))
+    return network.eval()
+
+
+def cvaformer_of(network: Network) -> CVAformer:
+    return network.cvaformer if isinstance(network, Blend) else network
+
+
+def fold(network: Network) -> Network:
+    """Do once, in place, the work that is the same for every request. It cannot train afterwards."""
+    for module in list(network.modules()):
+        if isinstance(module, Backbone | Alignment):
+            module.fold()
+    return network.eval().requires_grad_(False)

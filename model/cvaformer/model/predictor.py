@@ -1,0 +1,109 @@
+"""Windows in, forecasts out, both in the user's units. Every interface comes through here."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.layout import Layout
+from cvaformer.data.naive import seasonal_naive
+from cvaformer.data.prepare import prepare
+from cvaformer.data.windows import Windows
+from cvaformer.model.engines.engine import Engine
+from cvaformer.model.quantiles import Calibration
+
+BRANCHES = ("temporal", "textual")
+TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Variables are in `Layout.columns` order, and the steps are all those of the windows."""
+
+    forecast: Floats  # (window, target, step)
+    quantiles: Floats | None  # (window, target, step, LEVELS)
+    branches: dict[str, Floats]  # each (window, target, step); empty if the network has none
+    gate: Floats | None  # (window, target, width)
+    priors: Floats  # (window, variable, PRIORS)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    layout: Layout
+    calibration: Calibration
+    engine: Engine
+
+    @property
+    def batch_size(self) -> int:
+        """How many windows to give `predict` at a time."""
+        return max(1, TOKENS_A_RUN // len(self.layout.columns))
+
+    def predict(self, windows: Windows, *, quantiles: bool = False) -> Prediction:
+        """Forecast windows that passed `find_faults`, rolling forward as far as their steps go."""
+        rounds = [self._predict_round(windows, quantiles)]
+        rolled = windows
+        while rolled.future.shape[-1] > self.layout.horizon:
+            rolled = self._roll(rolled, rounds[-1].forecast)
+            rounds.append(self._predict_round(rolled, quantiles))
+        prediction = _join_rounds(rounds)
+        self._fall_back(windows, prediction)
+        return prediction
+
+    def _predict_round(self, windows: Windows, quantiles: bool) -> Prediction:
+        layout = self.layout
+        prepared = prepare(layout, windows)
+        outputs = self.engine.run(prepared.inputs)
+        # A floor holds only while the history respects it.
+        floored = layout.floored & ~(windows.past[:, : len(layout.targets)] < 0).any(axis=-1)
+
+        def restore(normalised: Floats) -> Floats:
+            values = prepared.restore(normalised)
+            values[floored] = np.maximum(values[floored], 0)
+            return values
+
+        return Prediction(
+            forecast=restore(outputs["forecast"]),
+            quantiles=restore(self.calibration.apply(outputs)) if quantiles else None,
+            branches={name: restore(outputs[name]) for name in BRANCHES if name in outputs},
+            gate=outputs.get("gate"),
+            priors=prepared.priors,
+        )
+
+    def _roll(self, windows: Windows, forecast: Floats) -> Windows:
+        """Take the forecast for history. Variables that are neither targets nor known get a gap."""
+        layout, steps = self.layout, self.layout.horizon
+        newest = np.full((*windows.past.shape[:2], steps), np.nan)
+        newest[:, : len(layout.targets)] = forecast
+        newest[:, len(layout.columns) - len(layout.known) :] = windows.future[..., :steps]
+        past = np.concatenate([windows.past, newest], axis=-1)[..., -layout.lookback :]
+        return Windows(past, windows.future[..., steps:], windows.clock[:, steps:])
+
+    def _fall_back(self, windows: Windows, prediction: Prediction) -> None:
+        """Where a target has too few values for the network, centre on the seasonal naive forecast."""
+        past = windows.past[:, : len(self.layout.targets)]
+        short = (~np.isnan(past)).sum(axis=-1) < self.layout.min_history
+        if not short.any():
+            return
+        naive = seasonal_naive(past[short], self.layout.season, prediction.forecast.shape[-1])
+        if prediction.quantiles is not None:
+            moved = prediction.quantiles[short] + (naive - prediction.forecast[short])[..., None]
+            floored = (self.layout.floored & ~(past < 0).any(axis=-1))[short]
+            moved[floored] = np.maximum(moved[floored], 0)
+            prediction.quantiles[short] = moved
+        prediction.forecast[short] = naive
+
+
+def _join_rounds(rounds: list[Prediction]) -> Prediction:
+    first = rounds[0]
+    if len(rounds) == 1:
+        return first
+    quantiles = [part.quantiles for part in rounds if part.quantiles is not None]
+    return replace(
+        first,
+        forecast=np.concatenate([part.forecast for part in rounds], axis=2),
+        quantiles=np.concatenate(quantiles, axis=2) if quantiles else None,
+        branches={
+            name: np.concatenate([part.branches[name] for part in rounds], axis=2)
+            for name in first.branches
+        },
+    )

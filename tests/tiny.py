@@ -1,0 +1,39 @@
+"""Real networks that are small enough to train in a second."""
+
+import torch
+from transformers import GPT2Config, GPT2Model
+
+from cvaformer.training import train
+
+QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200}
+CONFIGS = {
+    "paper": {"held_out_tokens": 400, "branches": {**QUICK, "queue": 32, "learning_rate": 3e-3}},
+    "default": {
+        "held_out_tokens": 400,
+        "network": {"step_head": {"members": 2, "width": 16}},
+        "steps": QUICK,
+        "branches": QUICK,
+    },
+}
+
+
+def save_backbone(folder):
+    """A GPT-2 of width 32 with random weights."""
+    torch.manual_seed(0)
+    config = GPT2Config(
+        n_embd=32,
+        n_layer=2,
+        n_head=2,
+        n_positions=8,
+        vocab_size=200,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    GPT2Model(config).save_pretrained(folder)
+    return folder
+
+
+def train_tiny(table, models, backbone, *, preset="default", horizon=12, **arguments):
+    """Takes about ten seconds, nearly all in the ONNX export, so share the result between tests."""
+    arguments = {"config": CONFIGS[preset], "device": "cpu", "quiet": True, **arguments}
+    return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)

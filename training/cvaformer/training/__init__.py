@@ -1,0 +1,17 @@
+"""Training, backtests and reports."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cvaformer.training.job import train
+
+__all__ = ["train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch only for training: a backtest does without it."""
+    if name != "train":
+        raise AttributeError(name)
+    from cvaformer.training.job import train
+
+    return train

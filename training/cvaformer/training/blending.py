@@ -1,0 +1,37 @@
+"""Choosing each part's weight in the default network's forecast."""
+
+import itertools
+
+import torch
+
+from cvaformer.model.networks.blend import PARTS, Blend
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.objectives import Batch
+
+TENTHS = 10
+MOST_VALUES = 200_000
+
+
+@torch.no_grad()
+def choose_weights(network: Blend, validation: ExampleSource, device: str) -> None:
+    """Try every mix in tenths, and keep the one with the least validation MAE times RMSE."""
+    network.eval()
+    collected = []
+    for examples in validation.in_order():
+        batch = Batch.of(examples, device)
+        parts = network.parts(batch.inputs)
+        errors = torch.stack([batch.errors(parts[name]) for name in PARTS], dim=-1)
+        collected.append(errors[batch.scored > 0].cpu())
+    errors = torch.cat(collected)  # (value, PARTS)
+    order = torch.randperm(len(errors), generator=torch.Generator().manual_seed(0))
+    errors = errors[order[:MOST_VALUES]]
+    # An absolute error rewards the median, which is just what a table of means must not get.
+    absolute_share = 0.0 if network.by_mean.any() else 1.0
+
+    def loss(mix: torch.Tensor) -> float:
+        mixed = errors @ mix
+        return float(mixed.abs().mean() ** absolute_share * mixed.square().mean().sqrt())
+
+    counts = itertools.product(range(TENTHS + 1), repeat=len(PARTS))
+    mixes = [torch.tensor(count) / TENTHS for count in counts if sum(count) == TENTHS]
+    network.weights.copy_(min(mixes, key=loss))

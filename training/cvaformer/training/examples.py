@@ -1,0 +1,66 @@
+"""Prepared windows beside what followed them. Only one batch is ever in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.prepare import prepare
+from cvaformer.data.windows import WindowCutter, Windows
+from cvaformer.model.predictor import TOKENS_A_RUN
+from cvaformer.training.split import thin
+
+FEWEST_HELD_OUT_WINDOWS = 32
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A network's error in yardsticks is `forecast * unit - truth`."""
+
+    inputs: dict[str, NDArray[Any]]
+    truth: Floats  # (window, target, horizon) less the window's mean; NaN is never scored
+    unit: Floats  # (window, target, 1) the window's deviation
+
+
+@dataclass(frozen=True)
+class ExampleSource:
+    cutter: WindowCutter
+    origins: Ints
+    yardsticks: Floats  # (series, target)
+
+    def thinned(self, tokens: int) -> "ExampleSource":
+        most = max(FEWEST_HELD_OUT_WINDOWS, tokens // len(self.cutter.layout.columns))
+        return ExampleSource(self.cutter, thin(self.origins, most), self.yardsticks)
+
+    def in_order(self) -> Iterator[Examples]:
+        for origins in self.chunks():
+            yield self.examples(origins, self.cutter.cut(origins))
+
+    def chunks(self) -> Iterator[Ints]:
+        size = max(1, TOKENS_A_RUN // len(self.cutter.layout.columns))
+        return (self.origins[start : start + size] for start in range(0, len(self.origins), size))
+
+    def draw_subset(self, count: int, most: int | None, random: np.random.Generator) -> Ints | None:
+        """(count, variable) columns: `most` targets at random, then every other variable."""
+        layout = self.cutter.layout
+        targets = len(layout.targets)
+        if most is None or most >= targets:
+            return None
+        drawn = random.random((count, targets)).argpartition(most, axis=1)[:, :most]
+        others = np.tile(np.arange(targets, len(layout.columns)), (count, 1))
+        return np.concatenate([drawn, others], axis=1)
+
+    def examples(self, origins: Ints, windows: Windows) -> Examples:
+        layout = self.cutter.layout
+        prepared = prepare(layout, windows)
+        targets = prepared.inputs["targets"]
+        sticks = self.yardsticks[self.cutter.series_of(origins)[:, None], targets][..., None]
+        truth = prepared.deviations(self.cutter.truth(origins, windows.subset)) / sticks
+        # These would get a naive forecast, not the network's.
+        seen = prepared.inputs["observed"][:, : targets.shape[1]].sum(axis=-1)
+        truth[seen < layout.min_history] = np.nan
+        unit = prepared.priors[:, : targets.shape[1], 1:2] / sticks
+        return Examples(prepared.inputs, truth.astype(np.float32), unit.astype(np.float32))

@@ -1,0 +1,74 @@
+"""Fitting a network: on the training rows with validation, then once more on all rows."""
+
+import math
+from dataclasses import dataclass, field
+
+import torch
+
+from cvaformer.data.arrays import Floats
+from cvaformer.model.manifest import CurvePoint
+from cvaformer.model.networks.blend import Blend
+from cvaformer.model.networks.loading import Network
+from cvaformer.training.blending import choose_weights
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.loop import Loop, Surroundings
+from cvaformer.training.objectives import objective_for
+from cvaformer.training.recipe import Recipe, Stage
+from cvaformer.training.ridge import fit_ridge, tune_ridge
+
+REFIT_RATE = 0.5  # of the stage's learning rate: the weights are already near their place
+
+
+@dataclass
+class Fitter:
+    network: Network
+    recipe: Recipe
+    surroundings: Surroundings
+    penalty: float = 0.0  # the ridge's
+    curves: list[CurvePoint] = field(default_factory=list)
+
+    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> Floats:
+        """Choose everything by the validation rows. Returns the ridge baseline's weights."""
+        ridge, self.penalty = tune_ridge(training, validation)
+        self._set_linear_path(ridge)
+        for name, stage in self.recipe.stages.items():
+            loop = self._loop(name, stage, training, validation)
+            loop.run(seconds * self._share(stage))
+            self.curves += loop.curve
+        if isinstance(self.network, Blend):
+            held_out = validation.thinned(self.recipe.held_out_tokens)
+            choose_weights(self.network, held_out, self.surroundings.device)
+        return ridge
+
+    def refit(self, everything: ExampleSource, seconds: float) -> None:
+        """Carry on from the chosen weights, for a share of the steps that did best before."""
+        if isinstance(self.network, Blend):
+            self._set_linear_path(fit_ridge(everything, self.penalty))
+        for name, stage in self.recipe.stages.items():
+            curve = [point for point in self.curves if point.stage == name]
+            best = min(curve, key=lambda point: point.validation_loss)
+            if steps := math.ceil(best.step * stage.refit):
+                gentler = stage.model_copy(
+                    update={"learning_rate": stage.learning_rate * REFIT_RATE}
+                )
+                loop = self._loop(f"refit {name}", gentler, everything, None, steps)
+                loop.run(seconds * self._share(stage))
+
+    def _loop(
+        self,
+        name: str,
+        stage: Stage,
+        training: ExampleSource,
+        validation: ExampleSource | None,
+        steps: int | None = None,
+    ) -> Loop:
+        torch.manual_seed(self.surroundings.seed)  # an objective may have weights of its own
+        objective = objective_for(self.network, training.cutter.layout, stage)
+        return Loop(name, stage, objective, training, validation, self.surroundings, steps)
+
+    def _share(self, stage: Stage) -> float:
+        return stage.time_share / sum(each.time_share for each in self.recipe.stages.values())
+
+    def _set_linear_path(self, ridge: Floats) -> None:
+        if isinstance(self.network, Blend):
+            self.network.linear.copy_(torch.from_numpy(ridge))

@@ -1,0 +1,143 @@
+"""`train`: a table in, a published checkpoint out."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
+
+from cvaformer.data.errors import InputError
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import read_table
+from cvaformer.data.summary import summarise
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.engines.engine import Device
+from cvaformer.model.engines.torch_engine import torch_device
+from cvaformer.model.store import ModelStore, parse_reference
+from cvaformer.training.plan import (
+    LONGEST_HORIZON,
+    Point,
+    choose_roles,
+    plan_layout,
+    plan_step_head,
+)
+from cvaformer.training.recipe import Preset, changed, load_recipe
+from cvaformer.training.run import Run
+from cvaformer.training.split import hold_out_latest, split_as_given
+
+
+def train(
+    table: pd.DataFrame | str | Path,
+    horizon: int | None = None,
+    *,
+    name: str | None = None,
+    models: str | Path = "models",
+    preset: Preset | None = None,
+    lookback: int | None = None,
+    targets: Sequence[str] | None = None,
+    known: Sequence[str] | None = None,
+    point: Point | None = None,
+    split: Sequence[float] | None = None,
+    backbone: str | Path | None = None,
+    config: str | Path | dict[str, Any] | None = None,
+    continue_from: str | None = None,
+    options: TableOptions | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+    promote: bool = True,
+    quiet: bool = False,
+) -> Checkpoint:
+    """Train on `table` and publish the next version of `name`. The arguments mirror the flags."""
+    store, options = ModelStore(models), options or TableOptions()
+    parent = store.open(*parse_reference(continue_from)) if continue_from else None
+    name = name or (parent.name if parent else _name_after(table))
+    _check_arguments(horizon, time_limit, seed)
+    store.folder(name).mkdir(parents=True, exist_ok=True)  # fail now, not after the training
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    run = Run(store, name, torch_device(device), seed, time_limit, progress)
+
+    if parent:
+        fixed = {"preset": preset, "split": split, "backbone": backbone, "config": config}
+        layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
+        _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
+        manifest = parent.manifest
+        rows = read_table(
+            table, options, variables=manifest.layout.variables, remembered=manifest.table_options
+        )
+        console.print(summarise(rows))
+        with progress:
+            checkpoint = run.from_checkpoint(rows, parent)
+    else:
+        if horizon is None:
+            raise InputError("Say how many steps to forecast with --horizon.")
+        recipe = load_recipe(preset or "default", config)
+        if backbone:
+            recipe = changed(recipe, {"network": {"backbone": str(backbone)}})
+        rows = read_table(table, options)
+        console.print(summarise(rows))
+        targets, known = choose_roles(rows, targets, known or ())
+        parts = (
+            split_as_given(rows, targets, horizon, split)
+            if split
+            else hold_out_latest(rows, targets, horizon)
+        )
+        layout = plan_layout(
+            rows,
+            recipe,
+            training_ends=parts.training,
+            horizon=horizon,
+            lookback=lookback,
+            targets=targets,
+            known=known,
+            point=point or "auto",
+        )
+        if head := recipe.network.step_head:
+            head = plan_step_head(rows, layout, parts.training, head)
+            recipe = changed(recipe, {"network": {"step_head": head.model_dump()}})
+        console.print(
+            f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
+        )
+        with progress:
+            checkpoint = run.from_scratch(rows, layout, recipe, parts, refit=not split)
+    if promote:
+        store.promote(name, checkpoint.version)
+    return checkpoint
+
+
+def _name_after(table: pd.DataFrame | str | Path) -> str:
+    """The file's stem, with what cannot be in a name turned into '-'."""
+    if isinstance(table, pd.DataFrame):
+        return "model"
+    path = Path(table)
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
+        path = path.with_suffix("")
+    return re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:100] or "model"
+
+
+def _check_arguments(horizon: int | None, time_limit: float | None, seed: int) -> None:
+    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
+        raise InputError(f"--horizon must be from 1 to {LONGEST_HORIZON} steps.")
+    if time_limit is not None and not time_limit > 0:
+        raise InputError("--time-limit must be a positive number of seconds.")
+    if not 0 <= seed < 2**63:
+        raise InputError("--seed must be a whole number from 0 up.")
+
+
+def _check_unchanged(parent: Checkpoint, fixed: dict[str, Any], layout: dict[str, Any]) -> None:
+    """A continued model keeps its shape. Repeating its own horizon or targets is fine."""
+    clashes = [flag for flag, value in fixed.items() if value is not None]
+    for flag, value in layout.items():
+        kept = getattr(parent.manifest.layout, flag)
+        if value not in (None, "auto", kept) and not (
+            isinstance(kept, tuple) and set(value) == set(kept)
+        ):
+            clashes.append(flag)
+    if clashes:
+        raise InputError(
+            f"--from keeps the settings of {parent}. Leave out --{clashes[0]}, or leave out --from."
+        )

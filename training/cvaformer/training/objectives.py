@@ -1,0 +1,127 @@
+"""What each stage minimises, and how it is judged on the validation rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.networks.blend import Blend
+from cvaformer.model.networks.contract import Inputs, Outputs
+from cvaformer.model.networks.loading import Network, cvaformer_of
+from cvaformer.model.quantiles import LEVELS
+from cvaformer.training.examples import Examples
+from cvaformer.training.invariance import Invariance
+from cvaformer.training.recipe import BranchStage, Stage, StepStage
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Inputs
+    truth: Tensor  # (batch, target, horizon), 0 where it is not scored
+    scored: Tensor  # (batch, target, horizon), 1 or 0
+    unit: Tensor  # (batch, target, 1)
+    draw_view: Callable[[], Inputs] | None = None  # an augmented copy of the same windows
+
+    @classmethod
+    def of(
+        cls, examples: Examples, device: str, draw_view: Callable[[], Inputs] | None = None
+    ) -> Self:
+        truth, unit = (torch.as_tensor(a, device=device) for a in (examples.truth, examples.unit))
+        inputs = Inputs.from_arrays(examples.inputs, device)
+        return cls(inputs, truth.nan_to_num(), (~truth.isnan()).float(), unit, draw_view)
+
+    def errors(self, forecast: Tensor, steps: Tensor | slice = slice(None)) -> Tensor:
+        """(..., batch, target, step) in yardsticks, and 0 where nothing is scored."""
+        return (forecast * self.unit - self.truth[..., steps]) * self.scored[..., steps]
+
+
+class BranchObjective(nn.Module):
+    by_mean: Tensor  # (target,)
+
+    def __init__(self, network: Network, layout: Layout, stage: BranchStage) -> None:
+        super().__init__()
+        self.stage = stage
+        self.cvaformer = cvaformer_of(network)
+        self.branches: Callable[[Inputs], Outputs] = (
+            (lambda inputs: network.branches(inputs, network.linear_path(inputs)))
+            if isinstance(network, Blend)
+            else network.forward
+        )
+        self.invariance = Invariance(self.cvaformer, stage) if stage.invariance else None
+        self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        losses = self.losses(batch)
+        weights = {"consistency": self.stage.consistency, "invariance": self.stage.invariance}
+        return torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum()
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        outputs = self.branches(batch.inputs)
+        temporal, textual = outputs["temporal"].float(), outputs["textual"].float()
+        errors = batch.errors(temporal)
+        beta = 1.0 if self.stage.loss == "smooth_l1" else 0.0  # 0 makes it the plain L1
+        absolute = functional.smooth_l1_loss(
+            errors, torch.zeros_like(errors), beta=beta, reduction="none"
+        )
+        by_mean = self.by_mean[batch.inputs.targets][..., None]
+        losses = {
+            "supervised": torch.where(by_mean, errors.square(), absolute).mean(),
+            "consistency": ((textual - temporal) * batch.unit).abs().mean(),
+        }
+        if self.invariance is not None and batch.draw_view is not None:
+            losses["invariance"] = self.invariance(batch.draw_view(), batch.draw_view())
+        return losses
+
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """The summed squared error of the temporal branch."""
+        return batch.errors(self.branches(batch.inputs)["temporal"].float()).square().sum()
+
+
+class StepObjective(nn.Module):
+    levels: Tensor  # (LEVELS,)
+
+    def __init__(self, network: Blend, stage: StepStage) -> None:
+        super().__init__()
+        self.stage = stage
+        self.step_heads = network.step_heads
+        self.linear_path = network.linear_path
+        self.register_buffer("levels", torch.tensor(LEVELS), persistent=False)
+        self.register_buffer("by_mean", network.by_mean, persistent=False)
+
+    by_mean: Tensor  # (target,)
+
+    def forward(self, batch: Batch) -> Tensor:
+        horizon = batch.truth.shape[-1]
+        steps = torch.randperm(horizon)[: self.stage.most_steps].to(batch.truth.device)
+        median, mean, spread = self.step_heads(batch.inputs, self.linear_path(batch.inputs), steps)
+        errors = batch.errors(median, steps)  # (member, batch, target, step)
+        widths = spread * (batch.unit * batch.scored[..., steps])[..., None]
+        misses = errors.detach()[..., None] + widths
+        pinball = misses * ((misses > 0).float() - self.levels)
+        return errors.abs().mean() + pinball.mean() + self._mean_loss(batch, mean, steps).mean()
+
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """The summed absolute error of the members' average; squared, for means."""
+        steps = slice(None)
+        median, mean, _ = self.step_heads(batch.inputs, self.linear_path(batch.inputs), steps)
+        return (
+            batch.errors(median.mean(0)).abs() + self._mean_loss(batch, mean.mean(0), steps)
+        ).sum()
+
+    def _mean_loss(self, batch: Batch, mean: Tensor, steps: Tensor | slice) -> Tensor:
+        return batch.errors(mean, steps).square() * self.by_mean[batch.inputs.targets][..., None]
+
+
+Objective = BranchObjective | StepObjective
+
+
+def objective_for(network: Network, layout: Layout, stage: Stage) -> Objective:
+    if isinstance(stage, BranchStage):
+        return BranchObjective(network, layout, stage)
+    if isinstance(stage, StepStage) and isinstance(network, Blend):
+        return StepObjective(network, stage)
+    raise TypeError(f"{type(network).__name__} has no part for a {type(stage).__name__}")

@@ -1,0 +1,131 @@
+"""Presets are data: a network's settings and the stages that train it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from cvaformer.data.errors import InputError
+from cvaformer.model.settings import NetworkSettings, Settings, StepHeadSettings
+
+Preset = Literal["default", "paper"]
+
+
+class Stage(Settings):
+    """A round is the steps between two looks at the validation rows."""
+
+    learning_rate: float = Field(gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    batch: int = Field(ge=1)  # windows
+    batch_tokens: int = Field(2048, ge=1)  # fewer windows when they hold more variables than this
+    most_targets: int | None = Field(None, ge=1)  # each window draws this many at random
+    round_steps: int | None = Field(None, ge=1)  # a round is one pass over the windows, at most
+    rounds: int = Field(ge=1)
+    patience: int = Field(ge=1)  # rounds without a better validation loss
+    average: float = Field(0.0, ge=0, lt=1)  # decay of a moving average of the weights; 0 is none
+    validation_tokens: int = Field(20_000, ge=1)
+    degrade: float = Field(0.0, ge=0, le=1)  # share of windows cut short, and of windows undated
+    refit: float = Field(0.5, ge=0)  # steps on all rows, as a share of those that did best
+    time_share: float = Field(1.0, gt=0)  # of --time-limit, relative to the other stages
+
+
+class BranchStage(Stage):
+    """Trains CVAformer: supervised + consistency + invariance."""
+
+    loss: Literal["l1", "smooth_l1"] = "l1"
+    consistency: float = Field(1.0, ge=0)
+    invariance: float = Field(0.01, ge=0)
+    temperature: float = Field(0.07, gt=0)
+    momentum: float = Field(0.999, ge=0, le=1)
+    queue: int = Field(4096, ge=1)
+
+
+class StepStage(Stage):
+    """Trains the step heads by the pinball loss."""
+
+    most_steps: int = Field(24, ge=1)  # each batch draws this many steps of the horizon
+
+
+class Recipe(Settings):
+    lookback: int | None = Field(None, ge=4)  # None: from the frequency and the table
+    whole_windows: bool = False  # train only on windows with a full look-back
+    held_out_tokens: int = Field(5000, ge=1)  # windows times variables, to blend, calibrate, score
+    network: NetworkSettings
+    steps: StepStage | None = None
+    branches: BranchStage
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        named = {"steps": self.steps, "branches": self.branches}
+        return {name: stage for name, stage in named.items() if stage}
+
+
+PRESETS: dict[str, Recipe] = {
+    "paper": Recipe(
+        lookback=96,
+        whole_windows=True,
+        network=NetworkSettings(),
+        branches=BranchStage(learning_rate=5e-4, batch=128, rounds=20, patience=3),
+    ),
+    "default": Recipe(
+        network=NetworkSettings(blocks=2, step_head=StepHeadSettings()),
+        steps=StepStage(
+            learning_rate=3e-3,
+            weight_decay=0.01,
+            batch=256,
+            batch_tokens=256,
+            most_targets=4,
+            round_steps=150,
+            rounds=12,
+            patience=4,
+            average=0.99,
+            validation_tokens=3000,
+            degrade=0.05,
+        ),
+        branches=BranchStage(
+            learning_rate=2e-4,
+            batch=256,
+            batch_tokens=256,
+            most_targets=24,
+            round_steps=25,
+            rounds=4,
+            patience=2,
+            average=0.95,
+            validation_tokens=2000,
+            degrade=0.05,
+            invariance=0.0,
+        ),
+    ),
+}
+
+
+def load_recipe(preset: str, config: str | Path | dict[str, Any] | None) -> Recipe:
+    """A preset, with the settings of a TOML file or a dictionary laid over it."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. Presets: {', '.join(PRESETS)}.")
+    if isinstance(config, str | Path):
+        try:
+            config = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the settings in {config}: {error}") from error
+    return changed(PRESETS[preset], config or {})
+
+
+def changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
+    try:
+        result = Recipe.model_validate(_merged(recipe.model_dump(), changes))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"Setting {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    if (result.steps is None) != (result.network.step_head is None):
+        raise InputError("Settings steps and network.step_head go together: give both or neither.")
+    return result
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = base | changes
+    for name, change in changes.items():
+        if isinstance(change, dict) and isinstance(base.get(name), dict):
+            merged[name] = _merged(base[name], change)
+    return merged

@@ -1,0 +1,149 @@
+"""One training run, from a table that has been read to a published checkpoint."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.progress import Progress
+
+from cvaformer.data.arrays import Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.layout import Layout
+from cvaformer.data.table import Table
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model.checkpoint import Checkpoint, seal
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.manifest import Manifest
+from cvaformer.model.networks.blend import PARTS, Blend
+from cvaformer.model.networks.loading import Network, load_network
+from cvaformer.model.predictor import Predictor
+from cvaformer.model.store import ModelStore
+from cvaformer.training.backtest import backtest
+from cvaformer.training.calibrate import calibrate, needed_stretches
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.export import write_network
+from cvaformer.training.fitting import Fitter
+from cvaformer.training.loop import Surroundings
+from cvaformer.training.pretrained import start_network
+from cvaformer.training.provenance import fingerprint, provenance
+from cvaformer.training.recipe import Recipe
+from cvaformer.training.resume import SavedState
+from cvaformer.training.split import Split, origins_between, series_ends, yardsticks
+
+REFIT_TIME_SHARE = 0.3
+CHECKED_WINDOWS = 8
+
+
+@dataclass(frozen=True)
+class Run:
+    store: ModelStore
+    name: str
+    device: str
+    seed: int
+    time_limit: float | None
+    progress: Progress
+
+    def from_scratch(
+        self, table: Table, layout: Layout, recipe: Recipe, split: Split, *, refit: bool
+    ) -> Checkpoint:
+        """Fit, calibrate and score on the split; then, with `refit`, learn from all rows."""
+        cutter = WindowCutter(table, layout)
+        sticks = yardsticks(cutter, split.training)
+        training = _fitting_source(cutter, recipe, split.training)
+        validation, test = (
+            ExampleSource(cutter, origins_between(cutter, start, stop, layout.min_history), sticks)
+            for start, stop in ((split.training, split.validation), (split.validation, split.test))
+        )
+        if not len(validation.origins):
+            raise InputError(
+                "The validation rows hold no target value. Choose others with --split."
+            )
+        torch.manual_seed(self.seed)
+        network, settings = start_network(layout, recipe.network)
+        surroundings = self._surroundings(cutter, recipe, split.training, split.validation, refit)
+        fitter = Fitter(network.to(self.device), recipe, surroundings)
+        seconds = self.time_limit or math.inf
+        ridge = fitter.fit(training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
+
+        engine, tokens = TorchEngine(network, self.device), recipe.held_out_tokens
+        stretches = [needed_stretches(engine, validation.thinned(tokens))]
+        scores = None
+        if len(test.origins):
+            # An explicit split is a benchmark, so every one of its windows is scored.
+            scored = test.thinned(tokens) if refit else test
+            predictor = Predictor(layout, calibrate(stretches), engine)
+            scores = backtest(predictor, scored, ridge).scores()
+        if refit:
+            if len(test.origins):
+                stretches.append(needed_stretches(engine, test.thinned(tokens)))
+            fitter.refit(_fitting_source(cutter, recipe, split.test), seconds * REFIT_TIME_SHARE)
+        manifest = Manifest(
+            layout=layout,
+            network=settings,
+            calibration=calibrate(stretches),
+            parts=_parts(network),
+            scores=scores,
+            recipe=recipe.model_dump(mode="json", exclude={"network"}),
+            seed=self.seed,
+            ridge_penalty=fitter.penalty,
+            curves=tuple(fitter.curves),
+            **provenance(cutter, split.test if refit else split.training),
+        )
+        return self._publish(network, manifest, validation, surroundings)
+
+    def from_checkpoint(self, table: Table, parent: Checkpoint) -> Checkpoint:
+        """Refit the parent on this table. Its choices, calibration and scores carry over."""
+        parent.verify()
+        old = parent.manifest
+        recipe = Recipe.model_validate({**old.recipe, "network": old.network})
+        cutter, ends = WindowCutter(table, old.layout), series_ends(table, old.layout.targets)
+        everything = _fitting_source(cutter, recipe, ends)
+        network = load_network(parent).to(self.device)
+        surroundings = self._surroundings(cutter, recipe, old.files)
+        fitter = Fitter(network, recipe, surroundings, old.ridge_penalty, list(old.curves))
+        fitter.refit(everything, self.time_limit or math.inf)
+        changes = {"parent": str(parent), "seed": self.seed, **provenance(cutter, ends)}
+        return self._publish(network, old.model_copy(update=changes), everything, surroundings)
+
+    def _surroundings(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> Surroundings:
+        """Saved state is only picked up by a run with the same data and settings."""
+        settings = (cutter.layout.model_dump(), recipe, self.seed, self.time_limit, others)
+        key = hashlib.sha256(repr((fingerprint(cutter), settings)).encode()).hexdigest()[:16]
+        saved = SavedState(self.store.folder(self.name) / f".resume-{key}")
+        return Surroundings(self.device, self.seed, saved, self.progress)
+
+    def _publish(
+        self, network: Network, manifest: Manifest, source: ExampleSource, around: Surroundings
+    ) -> Checkpoint:
+        origins = source.origins[-CHECKED_WINDOWS:]
+        examples = source.examples(origins, source.cutter.cut(origins)).inputs
+
+        def write(folder: Path) -> None:
+            write_network(folder, network, examples)
+            seal(folder, manifest)
+
+        bar = self.progress.add_task("export", total=None)
+        checkpoint = self.store.publish(self.name, write)
+        self.progress.remove_task(bar)
+        around.saved.clear()
+        return checkpoint
+
+
+def _fitting_source(cutter: WindowCutter, recipe: Recipe, ends: Ints) -> ExampleSource:
+    layout = cutter.layout
+    history = layout.lookback if recipe.whole_windows else layout.min_history
+    origins = origins_between(cutter, cutter.table.bounds[:-1], ends, history)
+    if not len(origins):
+        raise InputError(
+            f"No series has the {history + layout.horizon} rows of one training window. Add rows."
+        )
+    return ExampleSource(cutter, origins, yardsticks(cutter, ends))
+
+
+def _parts(network: Network) -> dict[str, float]:
+    if not isinstance(network, Blend):
+        return {"temporal": 1.0, "textual": 0.0}
+    return {part: round(float(w), 4) for part, w in zip(PARTS, network.weights, strict=True)}

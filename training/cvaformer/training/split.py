@@ -1,0 +1,120 @@
+"""Which rows train, validate and test, and the windows that each range holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.table import Table
+from cvaformer.data.windows import WindowCutter, latest_origins
+
+HELD_OUT_SHARE = 0.1  # of the rows, for validation and again for the test
+SHORTEST_LOOKBACK = 4
+FEWEST_WINDOWS = 4
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each field is (series,): the table row before which that part of the series ends."""
+
+    training: Ints
+    validation: Ints
+    test: Ints
+
+
+def series_ends(table: Table, targets: Sequence[str]) -> Ints:
+    return latest_origins(table, targets) + 1
+
+
+def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split:
+    """Every series gives up the same number of rows, so that series that end together share cut-offs."""
+    starts, ends = table.bounds[:-1], series_ends(table, targets)
+    lengths = ends - starts
+    needed = SHORTEST_LOOKBACK + FEWEST_WINDOWS + 3 * horizon
+    if lengths.max() < needed:
+        longest = (lengths.max() - SHORTEST_LOOKBACK - FEWEST_WINDOWS) // 3
+        cure = f" or use --horizon {longest} or less" if longest > 0 else ""
+        raise InputError(
+            f"The {'longest series' if table.ids else 'table'} has {lengths.max()} rows, and a "
+            f"horizon of {horizon} needs {needed} to train, validate and test. Add rows{cure}."
+        )
+    held = max(horizon, int(np.median(lengths[lengths >= needed]) * HELD_OUT_SHARE))
+    return Split(np.maximum(ends - 2 * held, starts), np.maximum(ends - held, starts), ends)
+
+
+def split_as_given(
+    table: Table, targets: Sequence[str], horizon: int, parts: Sequence[float]
+) -> Split:
+    """Three row counts, or three fractions, from the start of each series."""
+    starts, ends = table.bounds[:-1], series_ends(table, targets)
+    lengths = ends - starts
+    usage = (
+        "--split takes three row counts such as 8640,2880,2880, or fractions such as 0.7,0.1,0.2."
+    )
+    if len(parts) != 3 or not all(0 <= part < 1e12 for part in parts):
+        raise InputError(usage)
+    if np.isclose(sum(parts), 1):
+        # The usual protocol truncates the outer parts and leaves the remainder to validation.
+        training, test = ((lengths * part).astype(np.int64) for part in (parts[0], parts[2]))
+        split = Split(starts + training, ends - test, ends)
+    elif any(part % 1 for part in parts):
+        raise InputError(f"{usage} Fractions must add up to 1.")
+    elif sum(parts) > lengths.max():
+        raise InputError(f"--split asks for {sum(parts):.0f} rows, and there are {lengths.max()}.")
+    else:
+        split = Split(*(np.minimum(starts + int(stop), ends) for stop in np.cumsum(parts)))
+    test_rows = (split.test - split.validation).max()
+    if (
+        (split.training - starts).max() < SHORTEST_LOOKBACK + FEWEST_WINDOWS + horizon
+        or (split.validation - split.training).max() < horizon
+        or 0 < test_rows < horizon
+    ):
+        raise InputError(
+            f"With a horizon of {horizon}, --split needs at least "
+            f"{SHORTEST_LOOKBACK + FEWEST_WINDOWS + horizon} training rows, {horizon} validation "
+            f"rows, and {horizon} test rows or none."
+        )
+    return split
+
+
+def origins_between(cutter: WindowCutter, starts: Ints, stops: Ints, history: int) -> Ints:
+    """Origins whose horizon lies within each series' start:stop and holds a value, after `history` rows."""
+    layout = cutter.layout
+    first = np.maximum(starts, cutter.table.bounds[:-1] + history) - 1
+    counts = np.maximum(stops - layout.horizon - first, 0)
+    origins: Ints = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
+    filled = np.cumsum(~np.isnan(cutter.values[: len(layout.targets)]).all(axis=0))
+    return origins[filled[origins + layout.horizon] > filled[origins]]
+
+
+def thin(origins: Ints, most: int) -> Ints:
+    """At most `most` origins, spread over the range but not in step with any season."""
+    if len(origins) <= most:
+        return origins
+    edges = np.linspace(0, len(origins), most + 1).astype(np.int64)
+    return origins[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def rows_before(table: Table, stops: Ints) -> Ints:
+    """The rows of each series up to its stop."""
+    return np.flatnonzero(np.arange(len(table.values)) < np.repeat(stops, np.diff(table.bounds)))
+
+
+def yardsticks(cutter: WindowCutter, stops: Ints) -> Floats:
+    """(series, target): the deviation before each stop. Errors are measured in these units."""
+    table, starts = cutter.table, cutter.table.bounds[:-1]
+    lengths = np.diff(table.bounds)
+    before = np.arange(len(table.values)) < np.repeat(stops, lengths)
+    sticks = []
+    for values in cutter.values[: len(cutter.layout.targets)]:
+        used = before & ~np.isnan(values)
+        counts = np.maximum(np.add.reduceat(used, starts, dtype=np.int64), 1)
+        mean = np.add.reduceat(np.where(used, values, 0), starts) / counts
+        squares = np.where(used, values - np.repeat(mean, lengths), 0) ** 2
+        deviation = np.sqrt(np.add.reduceat(squares, starts) / counts)
+        # A flat series still has rounding error for a deviation: measure it by its level instead.
+        flat = deviation <= 1e-13 * np.abs(mean)
+        sticks.append(np.where(flat, np.where(mean == 0, 1.0, np.abs(mean)), deviation))
+    return np.stack(sticks, axis=1)

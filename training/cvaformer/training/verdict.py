@@ -1,0 +1,67 @@
+"""Scores in plain words, for the terminal and the report."""
+
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.manifest import Scores
+
+TITLES = {
+    "model": "this model",
+    "last_value": "last value",
+    "seasonal_naive": "seasonal naive",
+    "ridge": "ridge regression",
+}
+PART_TITLES = {
+    "linear": "linear path",
+    "steps": "seasonal step heads",
+    "temporal": "temporal branch",
+    "textual": "textual branch",
+}
+LEVEL = 0.02  # a smaller difference in MAE is a tie
+FEW_WINDOWS = 10
+
+
+def verdict(scores: Scores) -> str:
+    errors = {name: score.mae for name, score in scores.forecasters.items()}
+    ours = errors.pop("model")
+    best = min(errors, key=errors.__getitem__)
+    baseline = f"the best baseline ({TITLES[best]})"
+    if abs(ours - errors[best]) <= LEVEL * errors[best]:
+        text = f"The model is no better and no worse than {baseline}."
+    elif ours < errors[best]:
+        text = f"The model beats {baseline}: its MAE is {1 - ours / errors[best]:.0%} lower."
+    else:
+        excess = f": its MAE is {ours / errors[best] - 1:.0%} higher" if errors[best] else ""
+        text = f"The model is worse than {baseline}{excess}."
+    if scores.windows < FEW_WINDOWS:
+        text += f" With only {scores.windows} windows scored, that may be chance."
+    return text
+
+
+def describe_scores(scores: Scores) -> str:
+    rows = [
+        f"  {TITLES[name]:<18}{score.mae:>9.4f}{score.mse:>9.4f}{score.bias:>+9.4f}"
+        for name, score in scores.forecasters.items()
+    ]
+    return "\n".join(
+        [
+            verdict(scores),
+            f"{scores.windows:,} windows, {scores.first} to {scores.last}, in standard deviations:",
+            f"  {'':<18}{'MAE':>9}{'MSE':>9}{'bias':>9}",
+            *rows,
+            f"The 80% interval held {scores.coverage:.0%} of the values.",
+        ]
+    )
+
+
+def describe_parts(parts: dict[str, float]) -> str:
+    return ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in parts.items())
+
+
+def describe_training(checkpoint: Checkpoint) -> str:
+    manifest = checkpoint.manifest
+    lines = [
+        f"Published {checkpoint} in {checkpoint.folder}, fitted through {manifest.fitted_through}."
+    ]
+    if manifest.scores:
+        whose = f"Carried over from {manifest.parent}" if manifest.parent else "On held-out rows"
+        lines += [f"{whose}:", describe_scores(manifest.scores)]
+    return "\n".join([*lines, f"The forecast is: {describe_parts(manifest.parts)}."])
