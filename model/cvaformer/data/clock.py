@@ -46,7 +46,7 @@ def zone_of(times: pd.Index) -> tzinfo | None:
 def instants(times: pd.Index) -> Ints:
     """Microseconds in UTC; times with no zone, and integer steps, stay as they are."""
     if isinstance(times, pd.DatetimeIndex):
-        return np.asarray(times.values, "datetime64[us]").view(np.int64)
+        return times.to_numpy("datetime64[us]").view(np.int64)
     return np.asarray(times, np.int64)
 
 

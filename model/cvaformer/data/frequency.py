@@ -145,7 +145,8 @@ class Frequency:
         unit, size = self.step
         moves = np.asarray(steps, np.int64) * size
         if unit == "step":
-            return pd.Index(clock.instants(times) + moves)
+            moved_steps: pd.Index = pd.Index(clock.instants(times) + moves)
+            return moved_steps
         zone = clock.zone_of(times)
         if unit == "microsecond":
             return clock.from_instants(clock.instants(times) + moves, zone)

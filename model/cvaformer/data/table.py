@@ -22,3 +22,4 @@ class Table:
     options: TableOptions = field(default_factory=TableOptions)  # for a checkpoint to remember
     ignored: dict[str, str] = field(default_factory=dict)  # column: why it is not a variable
     notes: tuple[str, ...] = ()  # what the reader decided or mended, for the user to see
+    stale: tuple[str, ...] = ()  # ids whose rows stop long before the table's end

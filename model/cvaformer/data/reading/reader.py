@@ -1,15 +1,29 @@
-"""From a file or DataFrame to a `Table`."""
+"""From a file or DataFrame to a `Table`, one step after another."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cvaformer.data import clock
+from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import grid, roles, sentinels, spacing
+from cvaformer.data.reading import variables as columns
+from cvaformer.data.reading.axis import time_axis, up_to
+from cvaformer.data.reading.ids import read_ids
+from cvaformer.data.reading.numbers import NumberReader
+from cvaformer.data.reading.row_times import read_row_times, rows_with_times
+from cvaformer.data.reading.rows import Rows, in_order
+from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.reading.sources import open_sheet
+from cvaformer.data.reading.zones import zone_name
 from cvaformer.data.table import Table
+from cvaformer.data.wording import counted, moment
 
 _NO_OPTIONS = TableOptions()
 
@@ -20,43 +34,127 @@ def read_table(
     *,
     variables: Sequence[str] | None = None,
     remembered: TableOptions | None = None,
+    keep: Sequence[str] = (),
 ) -> Table:
-    """Read a clean wide or long table."""
-    frame = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    frame = frame.reset_index(drop=not isinstance(frame.index, pd.DatetimeIndex))
-    frame = frame.rename(columns=str)
-    time = options.time or next(
-        (name for name in frame if name in ("ds", "date", "timestamp", "time")), frame.columns[0]
+    """Read a wide or long table into regular series, or raise an `InputError` that says why not.
+
+    `variables` are a model's: exactly those columns are read, in that order, whatever they hold.
+    `remembered` is the training table's `Table.options`. It settles what this table leaves open.
+    `keep` names columns that the user asked for, which are never left out as counters or stopped.
+    """
+    past = remembered or _NO_OPTIONS
+    found = _read_rows(_open(source, options, past), options, past, variables, keep)
+    rows, notes = found.rows, found.notes
+    if options.until:
+        early = up_to(rows.times, options.until, found.options.date_format)
+        if not early.any():
+            raise InputError(
+                f"--until {options.until} is before the first row, {moment(rows.times.min())}."
+            )
+        rows = rows.where(early)
+
+    missing = _missing(options, past)
+    sentinels.mask_sentinels(rows.values, rows.variables, missing)
+    if sentinels.NO_SENTINELS not in missing:
+        missing += tuple(sentinels.find_sentinels(rows.values, rows.variables, notes))
+
+    count = len(rows.times)
+    rows = in_order(rows, "Correct the rows, or give --id if they belong to different series.")
+    if repeats := count - len(rows.times):
+        notes.append(f"Merged {counted(repeats, 'row')} with an earlier row of the same time.")
+
+    absent = options.absent or past.absent
+    placement = _place(rows, options, past)
+    ignored = found.ignored
+    if variables is None:
+        rows, stopped = columns.without_stopped(rows, placement, found.kept)
+        ignored |= stopped
+        if absent is None:
+            grid.ask_about_absent_counts(rows, placement)
+    table = grid.lay_out(*grid.without_strays(rows, placement, notes), absent, notes)
+
+    zone = clock.zone_of(table.times)
+    settled = {
+        "freq": table.frequency.alias,
+        "timezone": zone and zone_name(zone),
+        "missing": missing or None,
+        "absent": absent,
+    }
+    options = found.options.model_copy(update=settled)
+    return replace(table, options=options, ignored=ignored, notes=tuple(notes))
+
+
+@dataclass(frozen=True)
+class _Found:
+    rows: Rows
+    options: TableOptions  # what the columns' spelling settled
+    kept: Sequence[str]
+    ignored: dict[str, str]
+    notes: list[str]
+
+
+def _open(source: str | Path | pd.DataFrame, options: TableOptions, past: TableOptions) -> Sheet:
+    sheet = open_sheet(source, options.encoding, past.encoding)
+    if not len(sheet.rows) or not sheet.columns:
+        raise InputError("The table has no rows of data. Export it again.")
+    return sheet
+
+
+def _read_rows(
+    sheet: Sheet,
+    options: TableOptions,
+    past: TableOptions,
+    variables: Sequence[str] | None,
+    keep: Sequence[str],
+) -> _Found:
+    kept = list(filter(None, map(sheet.find, keep)))
+    wanted = kept if variables is None else columns.match_variables(sheet, variables)
+    time_names = roles.time_columns(sheet, options, past, wanted)
+    reading = read_row_times(sheet, time_names, options, past) if time_names else None
+    if reading is not None:
+        timed = rows_with_times(sheet, time_names, reading)
+        sheet, reading = sheet.where(timed), reading.where(timed)
+    free = [name for name in sheet.columns if name not in {*time_names, *wanted}]
+    id_names = roles.id_columns(sheet, options, past, free, reading)
+    reading = reading or roles.steps_in_order(sheet, id_names)
+    series, ids = read_ids(sheet, id_names)
+
+    others = [name for name in sheet.columns if name not in time_names + id_names]
+    numbers = NumberReader(sheet, others, options.decimal, past.decimal, _missing(options, past))
+    if variables is None:
+        read, ignored = columns.choose_variables(numbers, reading, kept)
+    else:
+        read = {
+            name: columns.read_required(numbers, column)
+            for name, column in zip(variables, wanted, strict=True)
+        }
+        ignored = {name: "is not a variable of the model" for name in free if name not in id_names}
+    values: Floats = np.stack(list(read.values())).T
+    filled = np.asarray(~np.isnan(values).all(axis=1))
+    times = time_axis(reading, series, filled, options, past, sheet.notes)
+
+    settled = TableOptions(
+        time=",".join(time_names) or None,
+        id=id_names or None,
+        encoding=options.encoding or past.encoding,
+        date_format=reading.date_format or options.date_format or past.date_format,
+        decimal=numbers.settled or past.decimal,
     )
-    if frame[time].dtype.kind not in "iM":
-        frame[time] = pd.to_datetime(frame[time], format="mixed")
-    numeric = [name for name in frame if name != time and frame[name].dtype.kind in "if"]
-    id_columns = [name for name in frame if name != time and name not in numeric]
-    names = list(variables or numeric)
-    if not set(names) <= set(numeric):
-        raise InputError(f"The table needs the columns {', '.join(names)}.")
-    frame = frame.dropna(subset=names, how="all").drop_duplicates([*id_columns, time])
-    frame = frame.sort_values([*id_columns, time])
-    codes, ids = pd.factorize(frame[id_columns[0]] if id_columns else np.zeros(len(frame)))
-    times = pd.Index(frame[time])
-    alias = options.freq or (remembered and remembered.freq)
-    if not alias:
-        dated = isinstance(times, pd.DatetimeIndex)
-        alias = pd.infer_freq(times[:12]) if dated else "step"
-    frequency = Frequency.parse(alias or "D")
-    firsts = np.flatnonzero(np.diff(codes, prepend=-1))
-    steps = frequency.steps_between(times[firsts[codes]], times)
-    lengths = np.maximum.reduceat(steps, firsts) + 1
-    bounds = np.concatenate([[0], np.cumsum(lengths)])
-    values = np.full((bounds[-1], len(names)), np.nan)
-    values[bounds[codes] + steps] = frame[names].to_numpy(float)
-    offsets = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
-    return Table(
-        variables=tuple(names),
-        values=values,
-        times=frequency.shift(times[np.repeat(firsts, lengths)], offsets),
-        bounds=bounds,
-        ids=tuple(map(str, ids)) if id_columns else None,
-        frequency=frequency,
-        options=TableOptions(time=time, id=tuple(id_columns[:1]) or None, freq=frequency.alias),
-    )
+    rows = Rows(times, series, values, list(read), ids if id_names else None)
+    return _Found(rows, settled, kept, ignored, sheet.notes)
+
+
+def _missing(options: TableOptions, past: TableOptions) -> tuple[str, ...]:
+    return (past.missing or ()) if options.missing is None else options.missing
+
+
+def _place(rows: Rows, options: TableOptions, past: TableOptions) -> spacing.Placement:
+    absent = options.absent or past.absent
+    alias = options.freq or past.freq
+    if alias is None:
+        sparse = absent is not None or bool(grid.counts_without_zeros(rows.values).any())
+        return spacing.infer_placement(rows.times, rows.series, sparse=sparse)
+    placement = spacing.place(rows.times, rows.series, Frequency.parse(alias))
+    if options.freq is None:
+        spacing.refuse_coarser(placement.gaps, placement.frequency, sparse=absent == "zero")
+    return placement

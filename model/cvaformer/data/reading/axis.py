@@ -1,0 +1,87 @@
+"""Settle the clock that a table follows, and put its rows' times on it."""
+
+from datetime import UTC, tzinfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cvaformer.data import clock
+from cvaformer.data.arrays import Bools, Ints
+from cvaformer.data.clock import DAY
+from cvaformer.data.errors import InputError
+from cvaformer.data.frequency import Frequency
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import zones
+from cvaformer.data.reading.dates import Reading, read_dates
+from cvaformer.data.wording import quoted
+
+
+def time_axis(
+    reading: Reading,
+    series: Ints,
+    filled: Bools,
+    options: TableOptions,
+    remembered: TableOptions,
+    notes: list[str],
+) -> pd.Index:
+    local, offsets = reading.clock_times, reading.offsets
+    if not reading.dated:
+        return pd.Index(local)
+    # A frame's own named zone says more than the training table's, and less than a flag.
+    own = reading.zone if reading.zone and reading.zone.utcoffset(None) is None else None
+    past = clock.find_zone(remembered.timezone) if remembered.timezone else None
+    zone = clock.find_zone(options.timezone) if options.timezone else own or past
+    by_calendar = _by_calendar(local, options.freq or remembered.freq)
+
+    if offsets is not None:
+        zone = zone or _guess_from_offsets(local, offsets, notes)
+        return zones.place_with_offsets(local, offsets, zone, by_calendar=by_calendar)
+    if zone is None and not by_calendar:
+        zone = zones.zone_for_local_times(local, series, filled)
+        if zone is not None:
+            notes.append(
+                f"An hour is skipped or repeated where clocks change in {zone}, so the times are "
+                "read in that zone. If that is wrong, give --timezone."
+            )
+    if zone is None:
+        return clock.from_instants(local, None)
+    return zones.place_local_times(local, zone, series, filled, by_calendar=by_calendar)
+
+
+def up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
+    """Which times are no later than `until`. A date with no time of day takes in the whole day."""
+    text = until.strip()
+    if not isinstance(times, pd.DatetimeIndex):
+        if not text.removeprefix("-").isdecimal():
+            raise InputError(f"The table counts steps, so --until {quoted(until)} must be one.")
+        return np.asarray(times <= int(text))
+    readings = read_dates(pa.array([text]))
+    readings = [each for each in readings if each.date_format == date_format] or readings
+    if len(readings) > 1 or readings[0].unread[0]:
+        raise InputError(
+            f"Cannot read --until {quoted(until)}. Write it as 2024-01-31 or 2024-01-31T23:00."
+        )
+    limit, offsets = readings[0].clock_times[0], readings[0].offsets
+    if offsets is not None and times.tz is not None:
+        return np.asarray(clock.instants(times) <= limit - offsets[0])
+    whole_day = limit % DAY == 0 and ":" not in text
+    return np.asarray(clock.clock_times(times) <= limit + (DAY - 1 if whole_day else 0))
+
+
+def _by_calendar(local: Ints, alias: str | None) -> bool:
+    """Whether steps are days or longer, so that the time of day stays as it is written."""
+    if alias:
+        return Frequency.parse(alias).step.unit != "microsecond"
+    times_of_day = local % DAY
+    return bool((times_of_day == times_of_day[0]).all())
+
+
+def _guess_from_offsets(local: Ints, offsets: Ints, notes: list[str]) -> tzinfo:
+    zone = zones.zone_for_offsets(local, offsets)
+    if offsets.min() != offsets.max():
+        notes.append(
+            f"The UTC offsets change{'' if zone is None else f' as they do in {zone}'}, so the "
+            f"calendar follows {zone or UTC}. For another zone, give --timezone."
+        )
+    return zone or UTC

@@ -1,0 +1,166 @@
+"""Lay placed rows out as regular series, with a row for every step."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data import clock
+from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading.rows import Rows
+from cvaformer.data.reading.spacing import Placement
+from cvaformer.data.table import Table
+from cvaformer.data.wording import counted, listed, moment, quoted
+
+_MOST_ABSENT_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class _Spans:
+    """For each series: the steps of its first and last values, and the longest gap between."""
+
+    first: Ints
+    last: Ints
+    longest_gap: Ints
+
+
+def lay_out(
+    rows: Rows, placement: Placement, absent: Literal["zero", "missing"] | None, notes: list[str]
+) -> Table:
+    """Each series runs from its first value to its last; every series must have one."""
+    frequency, origins = placement.frequency, placement.origins
+    steps, series, filled = placement.steps, rows.series, rows.filled
+    _refuse_far_rows(rows, steps, filled, str(frequency))
+    spans = _spans(steps[filled], series[filled])
+    last = spans.last
+    stale: list[str] = []
+    if frequency.dated or absent == "zero":
+        end = frequency.nearest_steps(origins, _end_of_readings(rows, filled))
+        patience = max(frequency.seasons[:1] or (4,)) * (4 if absent == "zero" else 1)
+        behind = end - last > np.maximum(patience, 2 * spans.longest_gap)
+        stale = np.array(rows.ids, object)[behind].tolist() if rows.ids else []
+        # Days without sales come after an item's last row as well as between its rows.
+        last = np.maximum(last, end) if absent == "zero" else last
+
+    lengths = last - spans.first + 1
+    if (lengths.sum(dtype=float) - len(steps)) * len(rows.variables) > _MOST_ABSENT_CELLS:
+        raise InputError(
+            f"At the frequency {frequency}, {counted(len(steps), 'row')} would spread over "
+            f"{lengths.sum(dtype=float):,.0f} steps. Check the times and --freq."
+        )
+    bounds = np.append(0, np.cumsum(lengths))
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    grid_steps = np.arange(bounds[-1]) - (bounds[:-1] - spans.first)[owner]
+    inside = (steps >= spans.first[series]) & (steps <= last[series])
+    places = ((bounds[:-1] - spans.first)[series] + steps)[inside]
+
+    if inside.all() and len(places) == bounds[-1]:
+        values = np.ascontiguousarray(rows.values)
+    else:
+        values = np.full((bounds[-1], len(rows.variables)), np.nan)
+        if absent == "zero":
+            values[grid_steps <= end[owner]] = 0
+        values[places] = rows.values[inside]
+
+    if trimmed := int((~inside).sum()):
+        notes.append(f"Left out {counted(trimmed, 'row')} with no values at the start or end.")
+    if gaps := int(bounds[-1]) - len(places):
+        meaning = "zero" if absent == "zero" else "missing"
+        notes.append(f"Read {counted(gaps, 'step')} with no row as {meaning}.")
+    if stale:
+        notes.append(
+            f"{counted(len(stale), 'id')} stopped long before the table's end: {listed(stale)}."
+        )
+    return Table(
+        variables=tuple(rows.variables),
+        values=values,
+        times=frequency.shift(origins[owner], grid_steps),
+        bounds=bounds,
+        ids=None if rows.ids is None else tuple(rows.ids),
+        frequency=frequency,
+        stale=tuple(stale),
+    )
+
+
+def without_strays(rows: Rows, placement: Placement, notes: list[str]) -> tuple[Rows, Placement]:
+    """Leave out the rows that are off the grid, and the series that then have no values."""
+    if placement.moved:
+        notes.append(
+            f"Moved {counted(placement.moved, 'time')} to the nearest {placement.frequency} step."
+        )
+    if placement.stray.any():
+        notes.append(
+            f"Left out {counted(int(placement.stray.sum()), 'row')} between {placement.frequency} "
+            f"steps (first: {rows.name(int(np.argmax(placement.stray)))})."
+        )
+    alive = np.bincount(rows.series, rows.filled & ~placement.stray) > 0
+    if not alive.any():
+        raise InputError(f"The table has no values of {listed(rows.variables)}. Check --missing.")
+    if rows.ids and not alive.all():
+        empty = np.array(rows.ids, object)[~alive].tolist()
+        notes.append(f"Left out {counted(len(empty), 'id')} with no values: {listed(empty)}.")
+    keep = alive[rows.series] & ~placement.stray
+    kept = replace(placement, origins=placement.origins[alive], steps=placement.steps[keep])
+    return rows.where(keep), kept
+
+
+def counts_without_zeros(values: Floats) -> Bools:
+    """Which variables look like counts that are only written down when they are above zero."""
+    lows = np.fmin.reduce(values)
+    likely = (lows >= 1) & (lows <= 5) & (np.fmax.reduce(values) >= lows)
+    for place in np.flatnonzero(likely):
+        likely[place] = not (values[:, place] % 1 > 0).any()
+    return np.asarray(likely)
+
+
+def ask_about_absent_counts(rows: Rows, placement: Placement) -> None:
+    absent = int((placement.gaps - 1).sum())
+    holidays = 0.06 if placement.frequency.step.unit == "business day" else 0.02
+    if absent < 3 or 1 - placement.fill < holidays:
+        return
+    for place in np.flatnonzero(counts_without_zeros(rows.values))[:1]:
+        raise InputError(
+            f"{quoted(rows.variables[place])} holds counts that are never 0, and "
+            f"{counted(absent, 'step')} have no row. Give --absent zero if no row means none, "
+            "or --absent missing if it means unknown."
+        )
+
+
+def _spans(steps: Ints, series: Ints) -> _Spans:
+    is_first = np.diff(series, prepend=-1) != 0
+    firsts = np.flatnonzero(is_first)
+    gaps = np.where(is_first, 1, np.diff(steps, prepend=0))
+    return _Spans(
+        steps[firsts], np.maximum.reduceat(steps, firsts), np.maximum.reduceat(gaps, firsts)
+    )
+
+
+def _end_of_readings(rows: Rows, filled: Bools) -> pd.Index:
+    """The last time of a row as full as any. Later rows hold only what is known ahead."""
+    present = (~np.isnan(rows.values)).sum(axis=1) if rows.ids else filled.astype(np.int64)
+    instants = clock.instants(rows.times)
+    latest = np.argmax(np.where(present == present.max(), instants, instants.min() - 1))
+    return rows.times[[int(latest)]]
+
+
+def _refuse_far_rows(rows: Rows, steps: Ints, filled: Bools, frequency: str) -> None:
+    """Refuse a mistyped year, which would stretch the grid over a long run of nothing."""
+    places = np.flatnonzero(filled)
+    steps, series = steps[places], rows.series[places]
+    gaps = np.diff(steps) * (np.diff(series) == 0)
+    if not len(gaps):
+        return
+    at = int(np.argmax(gaps))
+    before = int((series[: at + 1] == series[at]).sum())
+    after = int((series[at + 1 :] == series[at]).sum())
+    rest = int(gaps[series[1:] == series[at]].sum() - gaps[at])
+    lonely = min(before, after) <= max(1, (before + after) // 100) and before + after >= 10
+    if gaps[at] > max(3 * rest, 1000) and (lonely or gaps[at] > 1_000_000):
+        far, near = (at, at + 1) if before <= after else (at + 1, at)
+        cure = "Correct or remove it" + (", or give --until." if far > near else ".")
+        raise InputError(
+            f"{rows.name(places[far])} is {gaps[at]:,} steps of {frequency} away from the next "
+            f"row, {moment(rows.times[places[near]])}. {cure}"
+        )

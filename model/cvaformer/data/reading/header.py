@@ -1,0 +1,123 @@
+"""Find the column names among the titles, details and units above a grid's data."""
+
+import re
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading import vocabulary
+from cvaformer.data.reading.dates import looks_like_date
+from cvaformer.data.reading.numbers import looks_like_number
+from cvaformer.data.reading.sheet import Sheet, matches, tidy, unique_names
+from cvaformer.data.wording import counted
+
+HEAD_ROWS = 100
+
+Kind = Literal["empty", "number", "date", "text"]
+
+_UNIT = re.compile(r"^[(\[].*[)\]]$|^in |^-+$|[°%=/]|^[kMG]?Wh?$|^units?$|^yyyy", re.IGNORECASE)
+
+
+def split_header(grid: pa.Table) -> Sheet:
+    top = zip(*(cells[:HEAD_ROWS].to_pylist() for cells in grid.columns), strict=True)
+    head = [[tidy(cell or "") for cell in row] for row in top]
+    header, first = _locate(head)
+    names = head[header] if header is not None else [""] * grid.num_columns
+    groups = _group_labels(head[header - 1]) if header else []
+    body = grid.slice(first)
+
+    columns = {}
+    for place, name in enumerate(unique_names(names, groups)):
+        cells = body.column(place)
+        if not names[place]:
+            filled = np.flatnonzero(matches(cells, r"[\pL\pN]"))
+            if not len(filled):
+                continue
+            if header is not None and not grid.column(place)[header].is_valid:
+                raise InputError(
+                    f"Row {first + filled[0] + 1} has more cells than the header on row "
+                    f"{header + 1}. Name every column, and quote values that hold the separator, "
+                    'such as "1,234".'
+                )
+        columns[name] = cells
+
+    sheet = Sheet(columns, np.arange(first, len(grid)) + 1)
+    if header is None:
+        sheet.notes.append("The table has no header, so its columns are named by position.")
+    elif skipped := sum(any(row) for row in head[:first]) - 1:
+        sheet.notes.append(
+            f"Took row {header + 1} as the header and skipped {counted(skipped, 'other row')} "
+            "above the data."
+        )
+    return sheet
+
+
+def _locate(head: list[list[str]]) -> tuple[int | None, int]:
+    """The header's row, and the data's first."""
+    width = min(len(head[0]), 30)  # both ends of a very wide table are enough to judge a row
+    places = sorted({*range(width), *range(len(head[0]) - width, len(head[0]))})
+    kinds = [{place: _kind(row[place]) for place in places} for row in head]
+    usual = _usual_kinds(kinds)
+    numeric = [place for place, kind in usual.items() if kind == "number"]
+    dated = [place for place, kind in usual.items() if kind == "date"]
+    if not numeric + dated:
+        header = max(range(len(head)), key=lambda row: sum(map(bool, head[row])))
+        return header, header + 1
+
+    key = (dated or numeric)[0]
+    others = [place for place in numeric if place != key]
+    keyed = [row for row, cells in enumerate(kinds) if cells[key] == usual[key]]
+    # A detail such as "Exported,2024-01-31" has a date in the right place, but no numbers.
+    first = next(
+        (row for row in keyed if any(kinds[row][place] == "number" for place in others)), keyed[0]
+    )
+    named = [place for place in usual if place != key] or [key]
+
+    def merit(row: int) -> tuple[int, bool, int, int]:
+        names = {head[row][place] for place in named} - {""}
+        units = sum(bool(_UNIT.search(cell)) for cell in head[row])
+        return len(names), vocabulary.mentions(head[row][key], vocabulary.TIME), -units, row
+
+    above = [row for row in range(first) if row not in keyed and merit(row)[0]]
+    if not above:
+        return None, keyed[0]
+    header = max(above, key=merit)
+    # A row of units has neither a time nor numbers. Anything else is for the later checks.
+    return header, min(
+        row
+        for row in range(header + 1, first + 1)
+        if row in keyed or any(kinds[row][place] == "number" for place in others)
+    )
+
+
+def _usual_kinds(kinds: list[dict[int, Kind]]) -> dict[int, Kind]:
+    """What each column holds in the rows that look most like data."""
+
+    def values(row: dict[int, Kind]) -> int:
+        return min(2, sum(kind in ("number", "date") for kind in row.values()))
+
+    most = max(map(values, kinds))
+    data = [row for row in reversed(kinds) if values(row) == most]
+    tallies = {
+        place: Counter(row[place] for row in data if row[place] != "empty") for place in kinds[0]
+    }
+    return {place: tally.most_common(1)[0][0] for place, tally in tallies.items() if tally}
+
+
+def _kind(cell: str) -> Kind:
+    if cell.lower() in vocabulary.MISSING:
+        return "empty"
+    if looks_like_number(cell):
+        return "number"
+    return "date" if looks_like_date(cell) else "text"
+
+
+def _group_labels(row: list[str]) -> list[str]:
+    """A merged cell labels the columns up to the next one."""
+    labels = [row[0]]
+    for cell in row[1:]:
+        labels.append(cell or labels[-1])
+    return labels

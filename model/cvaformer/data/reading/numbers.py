@@ -1,0 +1,221 @@
+"""Turn text into numbers, whichever way the table writes them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading.sheet import Sheet, distinct, is_text, sample_text, tidy
+from cvaformer.data.reading.vocabulary import MISSING, TRUTH
+from cvaformer.data.wording import counted, listed, quoted
+
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽₺]|[A-Z]{3} )? ?(?P<inner>-)?"
+    r"(?P<digits>\d(?:[\d.,]|[ '\u2019](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
+    r"(?(open)\))"
+)
+_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
+_OTHER_MARK = {".": ",", ",": "."}
+# How a number may be written, by decimal mark. Groups of two are the Indian lakh and crore.
+_STYLES = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+[{other}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?"
+    )
+    for mark, other in _OTHER_MARK.items()
+}
+
+
+class _Written(NamedTuple):
+    """A number whose decimal mark is not settled yet."""
+
+    negative: bool
+    digits: str
+    exponent: int
+    unit: str
+    marks: str  # the decimal marks under which the digits make sense
+
+    def value(self, mark: str) -> float:
+        digits = re.sub(rf"[^\d{mark}]", "", self.digits).replace(mark, ".")
+        return float(f"{'-' if self.negative else ''}{digits}e{self.exponent}")
+
+
+def _take_apart(text: str) -> _Written | None:
+    text = unicodedata.normalize("NFKC", text).strip("\"'").replace("\u2212", "-")
+    parts = _NUMBER.fullmatch(text.replace("\u2013", "-"))
+    if parts is None:
+        return None
+    marks = "".join(mark for mark, style in _STYLES.items() if style.fullmatch(parts["digits"]))
+    negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
+    exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
+    unit = (parts["currency"] or parts["unit"] or "").strip()
+    return _Written(negative, parts["digits"], exponent, unit, marks) if marks else None
+
+
+def looks_like_number(text: str) -> bool:
+    return _take_apart(text) is not None
+
+
+def mostly_numbers(cells: pa.ChunkedArray) -> bool:
+    if not is_text(cells):
+        return not pa.types.is_temporal(cells.type)
+    filled = {text for text in sample_text(cells) if text.lower() not in MISSING}
+    numbers = sum(text.lower() in TRUTH or looks_like_number(text) for text in filled)
+    return 2 * numbers >= len(filled)
+
+
+def plain_numbers(cells: pa.ChunkedArray) -> Floats | None:
+    """The column's values if it holds nothing but bare numbers and blanks."""
+    if is_text(cells):
+        if pc.min(pc.binary_length(cells)).as_py() == 0:
+            cells = pc.if_else(pc.equal(cells, ""), pa.scalar(None, cells.type), cells)
+    elif pa.types.is_temporal(cells.type):
+        return None
+    with suppress(pa.ArrowInvalid):
+        cells[:50].cast(pa.float64(), safe=False)  # fails much sooner than the whole column does
+        return np.asarray(cells.cast(pa.float64(), safe=False), np.float64)
+    return None
+
+
+class NotNumbersError(InputError):
+    """A column that holds text. The message says why, to follow the column's name."""
+
+
+@dataclass
+class NumberReader:
+    """Reads a sheet's columns, each helped by how the others write their numbers."""
+
+    sheet: Sheet
+    columns: Sequence[str]
+    decimal: str | None  # as the user gave it
+    remembered: str | None
+    missing: Sequence[str]  # the user's own words for "no value"
+    settled: str | None = field(init=False)  # the table's decimal mark, if anything shows it
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, *_STYLES):
+            raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
+        self._blank = MISSING | {tidy(word).lower() for word in self.missing}
+        texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
+        self._shown = {
+            name: _mark_shown([_take_apart(text) for text in sample_text(self.sheet.columns[name])])
+            for name in texts
+        }
+        marks = set(self._shown.values()) - {None}
+        self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
+
+    def read(self, name: str) -> Floats:
+        cells = self.sheet.columns[name]
+        if pa.types.is_temporal(cells.type):
+            raise NotNumbersError("holds times")
+        values = self._read_quickly(name)
+        if values is None:
+            values = self._read_each_spelling(name)
+        if infinite := int(np.isinf(values).sum()):
+            self._note_missing(name, infinite, "infinite")
+            values = np.where(np.isinf(values), np.nan, values)
+        return values
+
+    def _read_quickly(self, name: str) -> Floats | None:
+        cells = self.sheet.columns[name]
+        if not is_text(cells):
+            return plain_numbers(cells)
+        mark = self.decimal or self._shown[name] or self.settled
+        if mark is None and self.sheet.separator == ",":
+            mark = "."
+        if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        if mark == ",":
+            cells = pc.replace_substring(cells, ",", ".")
+        values = plain_numbers(cells)
+        if values is None:
+            cells = pc.utf8_trim_whitespace(cells)
+            blank = pc.is_in(pc.ascii_lower(cells), pa.array(self._blank, cells.type))
+            values = plain_numbers(pc.if_else(blank, pa.scalar(None, cells.type), cells))
+        return values
+
+    def _read_each_spelling(self, name: str) -> Floats:
+        codes, spellings = distinct(self.sheet.columns[name])
+        texts = {
+            code: text
+            for code, text in enumerate(map(tidy, spellings))
+            if text.lower() not in self._blank
+        }
+        values = np.full(len(spellings), np.nan)
+        if all(text.lower() in TRUTH for text in texts.values()):
+            values[list(texts)] = [TRUTH[text.lower()] for text in texts.values()]
+            return values[codes]
+
+        def cell(code: int) -> str:
+            return self.sheet.cell(name, int(np.argmax(codes == code)))
+
+        written = {code: parts for code, text in texts.items() if (parts := _take_apart(text))}
+        words = [code for code in texts if code not in written]
+        damaged = [code for code in words if re.search(r"\d", texts[code].replace("#DIV/0", ""))]
+        if len(words) > len(written) or len(damaged) > max(1, len(written) // 5):
+            raise NotNumbersError(f"holds text, such as {quoted(texts[words[0]])}")
+        units = sorted({parts.unit for parts in written.values()} - {""})
+        if len(units) > 1:
+            raise NotNumbersError(f"mixes the units {listed(units, 3)}")
+        if damaged:
+            raise InputError(
+                f"{cell(damaged[0])}, which is not a number. Correct it, or give "
+                f"--missing={quoted(texts[damaged[0]])} to read it as missing."
+            )
+
+        unclear = [code for code, parts in written.items() if re.search("[.,]", parts.digits)]
+        mark = self.decimal or _mark_shown(list(written.values())) or self.settled
+        if mark is None and unclear:
+            mark = self._assume_mark("." if "." in written[unclear[0]].digits else ",", name)
+            if mark is None:
+                raise InputError(
+                    f"{cell(unclear[0])}, which may hold decimals or thousands. "
+                    "Give --decimal . or --decimal , to name the decimal mark."
+                )
+        mark = mark or "."
+        for code, parts in written.items():
+            if mark not in parts.marks:
+                raise InputError(
+                    f"{cell(code)}, but the decimal mark is {mark!r} in this column. "
+                    "Write its numbers in one way, or check --decimal."
+                )
+            values[code] = parts.value(mark)
+        if words:
+            examples = listed([texts[code] for code in words], 3)
+            self._note_missing(name, int(np.isin(codes, words).sum()), f"not a number ({examples})")
+        return values[codes]
+
+    def _assume_mark(self, seen: str, name: str) -> str | None:
+        """Settle a table whose every mark is followed by three digits, as in 1,234."""
+        separator = self.sheet.separator
+        # A lone point is a decimal point, except where semicolons hint at decimal commas.
+        if seen == "." and separator != ";":
+            return "," if self.remembered == "," and separator == "\t" else "."
+        if seen == "," and separator == ",":
+            if self.remembered is None:
+                self.sheet.notes.append(
+                    f"Read the commas in {quoted(name)} as thousands. If they are decimal "
+                    "commas, give --decimal ,"
+                )
+            return self.remembered or "."
+        return None if (seen, separator, self.remembered) == (",", ";", ".") else self.remembered
+
+    def _note_missing(self, name: str, count: int, reason: str) -> None:
+        self.sheet.notes.append(
+            f"Read {counted(count, 'cell')} of {quoted(name)} as missing: {reason}."
+        )
+
+
+def _mark_shown(numbers: Sequence[_Written | None]) -> str | None:
+    """The decimal mark of most of the numbers that can be read in only one way."""
+    marks = [parts.marks for parts in numbers if parts and len(parts.marks) == 1]
+    return max(_STYLES, key=marks.count) if marks else None

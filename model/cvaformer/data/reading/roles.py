@@ -1,0 +1,73 @@
+"""Settle which columns hold the time and which the ids: by flag, by memory, or by looking."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data.errors import InputError
+from cvaformer.data.frequency import Frequency
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading.dates import Reading, looks_like_date
+from cvaformer.data.reading.ids import find_id_columns, is_label_name, read_ids
+from cvaformer.data.reading.numbers import mostly_numbers
+from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.reading.time_columns import find_time_columns, holds_dates, with_time_of_day
+from cvaformer.data.wording import listed
+
+
+def time_columns(
+    sheet: Sheet, options: TableOptions, remembered: TableOptions, variables: Sequence[str]
+) -> tuple[str, ...]:
+    """No columns means that the rows are steps, in the order that they come in."""
+    taken = [*variables, *(sheet.require(options.id or (), "--id"))]
+    alias = options.freq or remembered.freq
+    stepwise = alias is not None and not Frequency.parse(alias).dated
+    if options.time:
+        columns = sheet.require(_split(sheet, options.time), "--time")
+        return columns if columns[1:] else with_time_of_day(sheet, columns[0], taken)
+    columns = sheet.find_all(_split(sheet, remembered.time)) if remembered.time else ()
+    # A frame's leftover integer "index" is not the dated one that the model was trained on.
+    if columns == ("index",) and not stepwise and not holds_dates(sheet.columns["index"]):
+        columns = ()
+    if len(columns) == 1:
+        columns = with_time_of_day(sheet, columns[0], taken)
+    columns = columns or find_time_columns(sheet, taken)
+    if columns or stepwise:
+        return columns
+    if 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
+        raise InputError(
+            "The dates run along the header. Turn the table so that each row is one time."
+        )
+    raise InputError(
+        f"Found no time column among {listed(list(sheet.columns))}. Name it with --time, and give "
+        "--date-format if its dates are unusual; or give --freq step to take the rows in order."
+    )
+
+
+def id_columns(
+    sheet: Sheet,
+    options: TableOptions,
+    remembered: TableOptions,
+    free: Sequence[str],
+    times: Reading | None,
+) -> tuple[str, ...]:
+    if options.id is not None:
+        return sheet.require(options.id, "--id")
+    if known := sheet.find_all(remembered.id or ()):
+        return known
+    if times is None:
+        labels = [name for name in free if is_label_name(name)]
+        return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
+    offsets = 0 if times.offsets is None else times.offsets
+    return find_id_columns(sheet, free, times.clock_times - offsets)
+
+
+def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:
+    series = read_ids(sheet, ids)[0]
+    steps = pd.Series(series).groupby(series).cumcount()
+    return Reading(np.asarray(steps, np.int64), dated=False)
+
+
+def _split(sheet: Sheet, time: str) -> list[str]:
+    return [time] if sheet.find(time) else time.split(",")

@@ -1,0 +1,243 @@
+"""Read the time columns into one time for each row."""
+
+from dataclasses import replace
+from datetime import UTC
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvaformer.data import clock
+from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.clock import DAY, SECOND
+from cvaformer.data.errors import InputError
+from cvaformer.data.frequency import Frequency
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import dates, vocabulary
+from cvaformer.data.reading.dates import UNREAD, Reading
+from cvaformer.data.reading.numbers import looks_like_number, plain_numbers
+from cvaformer.data.reading.sheet import Sheet, distinct, is_text, matches, sample_text, tidy
+from cvaformer.data.reading.spacing import regularity
+from cvaformer.data.reading.vocabulary import is_called, mentions
+from cvaformer.data.wording import counted, quoted
+
+_SPREADSHEET_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
+
+
+def read_row_times(
+    sheet: Sheet, columns: tuple[str, ...], options: TableOptions, remembered: TableOptions
+) -> Reading:
+    first, *rest = columns
+    cells = sheet.columns[first]
+    if not rest and pa.types.is_timestamp(cells.type):
+        reading = dates.from_datetimes(pd.DatetimeIndex(cells.to_pandas()))
+    else:
+        readings = _readings(sheet, columns, options, remembered)
+        reading = _choose(readings, sheet, first, options, remembered)
+    if reading.dated and reading.offsets is None and any(map(_names_utc, columns)):
+        return replace(reading, offsets=np.zeros_like(reading.clock_times), zone=UTC)
+    return reading
+
+
+def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> Bools:
+    """Which rows to keep. Blank lines, footnotes and totals go; a damaged time is refused."""
+    unread = reading.unread
+    if not unread.any():
+        return ~unread
+    strays = sheet.where(unread)
+    texts = {
+        name: [tidy(cell or "") for cell in cells.cast(pa.string()).to_pylist()]
+        for name, cells in strays.columns.items()
+    }
+    with_values = []
+    for place in range(len(strays.rows)):
+        row = {name: cells[place] for name, cells in texts.items()}
+        if not any(looks_like_number(row[name]) for name in row if name not in columns):
+            continue
+        is_total = any(vocabulary.TOTAL.search(cell) for cell in row.values())
+        written = any(letter.isdigit() for letter in row[columns[0]])
+        with_values.append(place)
+        if (written and not is_total) or len(with_values) > max(3, len(unread) // 5):
+            raise _unreadable(strays, columns, place)
+    if unread.all():
+        raise _unreadable(sheet, columns, 0)
+    if with_values:
+        sheet.notes.append(
+            f"Left out {counted(len(with_values), 'row')} with numbers but no time, such as a "
+            f"total (first: row {strays.rows[with_values[0]]})."
+        )
+    elif worded := np.flatnonzero([any(row) for row in zip(*texts.values(), strict=True)]).tolist():
+        sheet.notes.append(
+            f"Left out {counted(len(worded), 'row')} with neither a time nor numbers "
+            f"(first: row {strays.rows[worded[0]]})."
+        )
+    return ~unread
+
+
+def _unreadable(sheet: Sheet, columns: tuple[str, ...], place: int) -> InputError:
+    others = "".join(f" and {quoted(sheet.columns[name][place].as_py())}" for name in columns[1:])
+    return InputError(
+        f"{sheet.cell(columns[0], place)}{others}, which cannot be read as a time. Correct it, "
+        "or give --date-format (such as '%d/%m/%Y %H:%M') or another column as --time."
+    )
+
+
+def _names_utc(name: str) -> bool:
+    """True of "HourUTC", but not of "Time (UTC+1)"."""
+    return mentions(name, frozenset({"utc", "gmt"})) and not any(map(str.isdigit, name))
+
+
+def _readings(
+    sheet: Sheet, columns: tuple[str, ...], options: TableOptions, remembered: TableOptions
+) -> list[Reading]:
+    first = columns[0]
+    numbers = _numbers(sheet.columns[first])
+    cells = _joined(sheet, columns, numbers)
+    if options.date_format and (exact := dates.read_exactly(cells, options.date_format)):
+        return [exact]
+    if numbers is not None and len(columns) == 1:
+        frequency = options.freq or remembered.freq
+        dated = Frequency.parse(frequency).dated if frequency else None
+        if reading := _from_numbers(numbers, first, dated, sheet.notes):
+            return [reading]
+    readings = dates.read_dates(cells)
+    if remembered.date_format and readings[0].unread.mean() > 0.5:
+        return [dates.read_exactly(cells, remembered.date_format) or readings[0]]
+    return readings
+
+
+def _numbers(cells: pa.ChunkedArray) -> Floats | None:
+    """The column as numbers, with NaN for a footnote, unless it holds something else."""
+    if is_text(cells):
+        sample = pa.array(sample_text(cells), pa.string())
+        pattern = r"^\s*-?\d+([.,]\d*)?(e\+?\d+)?\s*$"
+        if 2 * matches(sample, pattern).sum() <= len(sample):
+            return None
+        if (numbers := plain_numbers(cells)) is not None:
+            return numbers
+        bare = pc.replace_substring(pc.utf8_trim_whitespace(cells), ",", ".")
+        cells = pc.if_else(pa.array(matches(cells, pattern)), bare, pa.scalar(None, cells.type))
+    return plain_numbers(cells)
+
+
+def _from_numbers(
+    numbers: Floats, name: str, dated: bool | None, notes: list[str]
+) -> Reading | None:
+    """Steps, Unix times or a spreadsheet's day numbers. None for digits that spell dates."""
+    known = np.isfinite(numbers)
+    if not known.any():
+        return None
+    low, high = numbers[known].min(), numbers[known].max()
+    whole = bool((numbers[known] % 1 == 0).all())
+
+    def scaled(values: Floats, factor: int = 1) -> Ints:
+        return np.where(
+            known, np.rint(np.where(known, values, 0)).astype(np.int64) * factor, UNREAD
+        )
+
+    counts = is_called(name, vocabulary.STEP - {"period", "index"}) and high < 1e9
+    if dated is not False and (dated or not counts):
+        years = whole and 1000 <= low <= high <= 2200
+        if years and (dated or low >= 1700 or mentions(name, vocabulary.YEAR)):
+            return None
+        ends = [f"{end:.0f}" for end in (low, high)]
+        spelt = len(ends[0]) in (6, 8, 12, 14) and "17" <= ends[0][:2] <= ends[1][:2] <= "21"
+        if whole and spelt and all(map(dates.looks_like_date, ends)):
+            return None
+        for per_second in (1, 10**3, 10**6, 10**9):
+            if 1e8 * per_second <= low <= high < 5e9 * per_second:
+                notes.append(f"Read {quoted(name)} as Unix time, in UTC.")
+                micros = scaled(numbers * (1000 / per_second), 1000)
+                return Reading(micros, np.zeros_like(micros), UTC)
+        if 10_000 <= low <= high < 80_000 and (dated or mentions(name, vocabulary.TIME)):
+            notes.append(
+                f"Read {quoted(name)} as a spreadsheet's day numbers. If they are plain steps, "
+                "give --freq step."
+            )
+            return Reading(scaled((numbers - _SPREADSHEET_DAYS) * (DAY / SECOND), SECOND))
+    if not whole or max(-low, high) > 2**53:
+        raise InputError(
+            f"The time column {quoted(name)} holds numbers that are neither whole steps nor "
+            "dates. Write dates or whole numbers there, or give another column as --time."
+        )
+    return Reading(scaled(numbers), dated=False)
+
+
+def _joined(sheet: Sheet, columns: tuple[str, ...], numbers: Floats | None) -> pa.ChunkedArray:
+    """The columns as one text: 2024, 3 and 9 give "2024 3 9"; a date and 900 give "... 9:00"."""
+    first = sheet.columns[columns[0]]
+    if pa.types.is_timestamp(first.type):
+        first = pc.strftime(first, "%Y-%m-%d")
+    elif numbers is not None and not is_text(first) and not np.any(numbers % 1 > 0):
+        first = first.cast(pa.int64(), safe=False)
+    text = first.cast(pa.string())
+    if len(columns) == 1:
+        return text
+    text = pc.replace_substring_regex(text, r"[ T]00:00(:00)?$", "")
+    is_year = numbers is not None and np.nanmax(numbers) < 3000
+    date_parts = [name for name in columns[1:3] if is_year and not is_called(name, vocabulary.HOUR)]
+    for name in date_parts:
+        part = sheet.columns[name].cast(pa.string())
+        prefix = "Q" if mentions(name, vocabulary.QUARTER) else ""
+        prefix = "W" if mentions(name, vocabulary.WEEK) else prefix
+        part = pc.replace_substring_regex(part, r"^\s*(\d+)(\.0)?\s*$", prefix + r"\1")
+        text = pc.binary_join_element_wise(text, part, " ")
+    if clock_parts := columns[1 + len(date_parts) :]:
+        text = pc.binary_join_element_wise(text, _times_of_day(sheet, clock_parts), " ")
+    return text
+
+
+def _times_of_day(sheet: Sheet, columns: tuple[str, ...]) -> pa.Array:
+    cells = sheet.columns[columns[0]]
+    hours = _numbers(cells)
+    if hours is None:
+        codes, spellings = distinct(cells)
+        texts = pc.replace_substring_regex(pa.array(spellings), r"^(\d\d)(\d\d) ?UTC", r"\1:\2Z")
+        return pc.replace_substring_regex(texts, r"^(\d+:\d\d)\s*-\s*\d+:\d\d$", r"\1").take(codes)
+    minutes = _numbers(sheet.columns[columns[1]]) if columns[1:] else None
+    if np.nanmax(hours) > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
+        hours, minutes = np.divmod(np.rint(hours * (1 if np.nanmax(hours) > 25 else 100)), 100)
+    elif np.nanmin(hours) >= 1 and np.nanmax(hours) >= 24:
+        sheet.notes.append(f"Read hour 1 of {quoted(columns[0])} as the hour from midnight.")
+        hours = hours - 1
+    codes, totals = pd.factorize(hours * 60 + (0 if minutes is None else minutes))
+    clocks = pa.array([f"{total // 60:.0f}:{total % 60:02.0f}" for total in totals], pa.string())
+    return clocks.take(pa.array(codes, mask=codes < 0))
+
+
+def _choose(
+    readings: list[Reading], sheet: Sheet, name: str, options: TableOptions, past: TableOptions
+) -> Reading:
+    """Settle day against month: by the flag, by the grid, by the training table, or not at all."""
+    asked = dates.order_of(options.date_format or "")
+    if options.date_format and readings[0].date_format in dates.ORDERS:
+        readings = [each for each in readings if each.date_format == asked]
+        if not readings:
+            raise InputError(
+                f"The dates in {quoted(name)} do not follow --date-format "
+                f"{quoted(options.date_format)}. Correct the flag or leave it out."
+            )
+    if len(readings) == 1:
+        return readings[0]
+
+    alias = options.freq or past.freq
+    frequency = Frequency.parse(alias) if alias else None
+    scores = [
+        regularity(clock.from_instants(np.unique(each.clock_times[~each.unread]), None), frequency)
+        for each in readings
+    ]
+    best = [
+        each for each, score in zip(readings, scores, strict=True) if score >= 0.8 * max(scores)
+    ]
+    dotted = all(text.count(".") >= 2 for text in sample_text(sheet.columns[name])[:1])
+    for order in (dates.order_of(past.date_format or ""), dates.DAY_FIRST if dotted else None):
+        best = [each for each in best if each.date_format == order] or best
+    if len(best) == 1:
+        return best[0]
+    differ = np.flatnonzero(best[0].clock_times != best[1].clock_times)
+    formats = " or ".join(f"--date-format {each.date_format}" for each in best)
+    raise InputError(
+        f"{sheet.cell(name, differ[0])}, and the other rows do not show which number is the day "
+        f"and which the month. Give {formats}."
+    )

@@ -1,0 +1,100 @@
+"""Numbers such as -9999 that stand for "no reading"."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.wording import counted, listed
+
+NO_SENTINELS = "none"
+
+_NINES = re.compile(r"-?9{2,}(\.9+)?|-?([1-8])\2{3,}|-?3276[78]|65535|-?214748364[78]|.*e\+[2-9]\d")
+_ROUND = re.compile(r"-[1-9]00+")
+
+
+def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[str]) -> None:
+    """Set to NaN, in (row, variable) values, what `missing` lists: "-200", or "wind=999"."""
+    for entry in missing:
+        column, _, text = entry.rpartition("=")
+        with suppress(ValueError):  # words are dealt with where text becomes numbers
+            if not column or column in variables:
+                cells = values[:, variables.index(column)] if column else values
+                cells[cells == float(text.replace(",", "."))] = np.nan
+
+
+def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
+    """Mask what is surely a sentinel and return it as `missing` entries. Note what may be one."""
+    found: list[str] = []
+    for _ in range(3):  # -9999 may hide -999
+        entries = _outermost(values, variables, notes)
+        if not entries:
+            break
+        mask_sentinels(values, variables, entries)
+        found += entries
+    return found
+
+
+def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
+    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    sure: dict[float, list[int]] = {}
+    doubts: list[tuple[float, int]] = []
+    for place, ends in enumerate(zip(lows.tolist(), highs.tolist(), strict=True)):
+        for end in {end for end in ends if not np.isnan(end)}:
+            verdict = _judge(values[:, place], end)
+            if verdict == "sure":
+                sure.setdefault(end, []).append(place)
+            elif verdict == "doubtful":
+                doubts.append((end, place))
+
+    entries = []
+    for value, places in sure.items():
+        holding = np.flatnonzero((values == value).any(axis=0)).tolist()
+        # One column's -200 is every column's, unless lower values show it to be an ordinary one.
+        everywhere = value < 0 and bool((lows[holding] == value).all())
+        places = holding if everywhere else places
+        names = [variables[place] for place in places]
+        entries += [_text(value)] if everywhere else [f"{name}={_text(value)}" for name in names]
+        count = sum(int((values[:, place] == value).sum()) for place in places)
+        notes.append(
+            f"Read {_text(value)} as missing in {counted(count, 'cell')} of {listed(names, 3)}. "
+            f"If it is a real value, give --missing={NO_SENTINELS}."
+        )
+    if not entries:
+        for value in dict(doubts):
+            names = [variables[place] for each, place in doubts if each == value]
+            notes.append(
+                f"{_text(value)} repeats in {listed(names, 3)}, far from the other values. "
+                f"If it stands for no reading, give --missing={_text(value)}."
+            )
+    return entries
+
+
+def _judge(column: Floats, end: float) -> str | None:
+    """Whether a column's lowest or highest value is a sentinel: "sure", "doubtful" or None."""
+    nines, round_negative = _NINES.fullmatch(_text(end)), _ROUND.fullmatch(_text(end))
+    count = int((column == end).sum())
+    if count < (1 if nines and abs(end) >= 999 else 2 if nines or round_negative else 3):
+        return None
+    rest = column[(column != end) & ~np.isnan(column)]
+    if not len(rest):
+        return "sure" if nines and end <= -999 else None
+    low, high = rest.min(), rest.max()
+    gap = low - end if end < low else end - high
+    if nines and end <= -999 and gap > -end / 2:
+        return "sure"
+    if len(np.unique(rest[:: 1 + len(rest) // 5000])) < 5:  # a flag, a price list or rare sales
+        return "doubtful" if nines and count > 1 and gap > high - low else None
+    if end < 0 and (nines or round_negative) and low >= 0 and count > 1:
+        return "sure"
+    if nines and gap > 2 * (high - low) and count > 1:
+        return "sure"
+    shaped = bool(nines or round_negative)
+    apart = gap > (high - low) * (0.25 if shaped else 3 if end == 0 else 1)
+    return "doubtful" if apart or (end < 0 <= low and end == -1 and high > 20) else None
+
+
+def _text(value: float) -> str:
+    return repr(value).removesuffix(".0")

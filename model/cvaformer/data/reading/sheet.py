@@ -1,0 +1,118 @@
+"""Named columns, before anything is known about what they mean."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvaformer.data.arrays import Bools, Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.wording import listed, quoted
+
+UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Cells are text as it was typed, or numbers and times where the source has types."""
+
+    columns: dict[str, pa.ChunkedArray]
+    rows: Ints  # each row's number in the source, for messages
+    separator: str | None = None  # of a text file
+    notes: list[str] = field(default_factory=list)
+
+    def where(self, keep: Bools) -> Self:
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[keep])
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, or the only one that differs by letter case or spacing."""
+        if name in self.columns:
+            return name
+        alike = [each for each in self.columns if _loosely(each) == _loosely(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def find_all(self, names: Iterable[str]) -> tuple[str, ...]:
+        """All of the columns, or none if any is not there."""
+        found = [self.find(name) for name in names]
+        return () if None in found else tuple(filter(None, found))
+
+    def require(self, names: Sequence[str], flag: str) -> tuple[str, ...]:
+        for name in names:
+            if self.find(name) is None:
+                raise InputError(
+                    f"{flag} names {quoted(name)}, but the table's columns are "
+                    f"{listed(list(self.columns), 20)}."
+                )
+        return self.find_all(names)
+
+    def cell(self, column: str, position: int) -> str:
+        """Where a cell is and what it holds, for a message."""
+        value = self.columns[column][int(position)].as_py()
+        content = "nothing" if value in (None, "") else quoted(value)
+        return f"Row {self.rows[position]} has {content} in column {quoted(column)}"
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def unique_names(names: Sequence[str], groups: Sequence[str] = ()) -> list[str]:
+    """Name the unnamed columns, and tell namesakes apart by the label above them or a number."""
+    taken: dict[str, None] = {}
+    for place, name in enumerate(names):
+        label = name or f"column {place + 1}"
+        if name and groups and groups[place] and names.count(name) > 1:
+            label = f"{name} ({groups[place]})"
+        unique, copy = label, 1
+        while unique in taken:
+            copy += 1
+            unique = f"{label} ({copy})"
+        taken[unique] = None
+    return list(taken)
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def spread(cells: pa.ChunkedArray, count: int = 200) -> pa.Array:
+    """A few of the cells that are not empty, from all along the column."""
+    if cells.null_count > len(cells) // 2:
+        cells = cells.drop_null()
+    # Slices, since taking from a chunked column would first copy all of it.
+    run = max(1, count // 10)
+    starts = range(0, len(cells), max(run, len(cells) // 10))
+    chunks = [chunk for start in starts for chunk in cells.slice(start, run).chunks]
+    return pa.chunked_array(chunks, cells.type).combine_chunks().drop_null()
+
+
+def sample_text(cells: pa.ChunkedArray) -> list[str]:
+    return [text for cell in spread(cells, 60).to_pylist() if (text := tidy(str(cell)))]
+
+
+def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's distinct spellings, and those spellings."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    spellings = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
+    return encoded.indices.to_numpy().astype(np.int64), spellings
+
+
+def matches(cells: pa.ChunkedArray | pa.Array, pattern: str) -> Bools:
+    found = pc.match_substring_regex(cells, pattern, ignore_case=True)
+    return np.asarray(found.fill_null(False), bool)
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", tidy(name).casefold())

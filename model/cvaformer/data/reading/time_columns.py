@@ -1,0 +1,132 @@
+"""Find the column, or the several columns, that say when each row was."""
+
+import re
+from collections.abc import Collection
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvaformer.data.reading import vocabulary as words
+from cvaformer.data.reading.dates import looks_like_date
+from cvaformer.data.reading.numbers import looks_like_number
+from cvaformer.data.reading.sheet import UNNAMED, Sheet, is_text, sample_text
+from cvaformer.data.reading.vocabulary import is_called, mentions
+
+_TIME_OF_DAY = re.compile(
+    r"(?:[01]?\d|2[0-4])(?:[:h][0-5]\d.*|\.[0-5]\d\.[0-5]\d| ?[ap]m)|\d{4} ?UTC", re.IGNORECASE
+)
+_FINER_PARTS = (words.MONTH, words.DAY, words.HOUR, words.MINUTE)
+
+
+def find_time_columns(sheet: Sheet, taken: Collection[str]) -> tuple[str, ...]:
+    """A date with its time of day, a year with its month and day, or steps. None if none fit."""
+    free = [name for name in sheet.columns if name not in taken]
+    dated = [name for name in free if holds_dates(sheet.columns[name])]
+    if dated:
+        best = dated[0] if len(dated) == 1 else max(dated, key=lambda name: _merit(sheet, name))
+        if _varies(sheet, best) or not _numeric_time(sheet, free):
+            return with_time_of_day(sheet, best, taken)
+    return _numeric_time(sheet, free)
+
+
+def with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[str, ...]:
+    """The date column, and the columns that hold its hour if it has none of its own."""
+    if any(re.search(r"(?!00:00)\b\d\d?:\d\d", text) for text in _clock_part(sheet, date)):
+        return (date,)
+    free = [name for name in sheet.columns if name not in (date, *taken)]
+    clocks = [name for name in free if holds_times_of_day(sheet.columns[name])]
+    named = [name for name in clocks if mentions(name, words.CLOCK) or UNNAMED.fullmatch(name)]
+    repeats = 2 * pc.count_distinct(sheet.columns[date]).as_py() <= len(sheet.rows)
+    if named or (clocks and repeats):
+        return (date, min(named or clocks, key=lambda name: mentions(name, words.SIDE_TIME)))
+    hours = [name for name in free if is_called(name, words.CLOCK) or _is_hour(name)]
+    hours = [name for name in hours if _within(sheet, name, 0, 2400) and _varies(sheet, name)]
+    if hours and (repeats or is_called(hours[0], words.HOUR)):
+        return (date, hours[0], *[name for name in free if is_called(name, words.MINUTE)][:1])
+    return (date,)
+
+
+def holds_dates(cells: pa.ChunkedArray) -> bool:
+    if not is_text(cells):
+        return bool(pa.types.is_timestamp(cells.type)) and cells.null_count < len(cells)
+    sample = sample_text(cells)
+    dates = sum(not looks_like_number(text) and looks_like_date(text) for text in sample)
+    return dates > 0 and 2 * dates >= len(sample)
+
+
+def holds_times_of_day(cells: pa.ChunkedArray) -> bool:
+    sample = sample_text(cells) if is_text(cells) else []
+    return 2 * sum(bool(_TIME_OF_DAY.fullmatch(text)) for text in sample) > len(sample)
+
+
+def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
+    def called(vocabulary: frozenset[str]) -> list[str]:
+        return [name for name in free if is_called(name, vocabulary)][:1]
+
+    named = [name for name in free if is_called(name, words.DATE)]
+    if not named and (parts := called(words.YEAR)):
+        for vocabulary in _FINER_PARTS:
+            if not called(vocabulary):
+                break
+            parts += called(vocabulary)
+        return tuple(parts if parts[1:] else parts + (called(words.QUARTER) or called(words.WEEK)))
+    named += [name for name in free if is_called(name, words.TIME)]
+    named += [
+        name for name in free if mentions(name, words.DATE - {"data"}) and _rises(sheet, name)
+    ]
+    named += [name for name in free if is_called(name, words.STEP) and _rises(sheet, name)]
+    named += [name for name in free if mentions(name, words.TIME) and _rises(sheet, name)]
+    named += [name for name in free[:1] if UNNAMED.fullmatch(name) and _rises(sheet, name)]
+    # Eight digits that all make dates are no accident.
+    named += [name for name in free if _compact_dates(sheet, name)]
+    return with_time_of_day(sheet, named[0], set(sheet.columns) - set(free)) if named else ()
+
+
+def _merit(sheet: Sheet, name: str) -> tuple[bool, bool, bool, int, bool]:
+    return (
+        _varies(sheet, name),
+        not mentions(name, words.SIDE_TIME),
+        mentions(name, words.TIME),
+        pc.count_distinct(sheet.columns[name]).as_py(),
+        "utc" in name.lower(),
+    )
+
+
+def _clock_part(sheet: Sheet, name: str) -> list[str]:
+    """A sample of the column without UTC offsets, which look like times of day."""
+    return [re.sub(r"[+-]\d\d:\d\d$", "", text) for text in sample_text(sheet.columns[name])]
+
+
+def _is_hour(name: str) -> bool:
+    first, *rest = words.words(name) or [""]
+    return first in words.HOUR and set(rest) <= {"ending", "beginning", "utc", "of", "day"}
+
+
+def _varies(sheet: Sheet, name: str) -> bool:
+    return len(set(sample_text(sheet.columns[name]))) > 1
+
+
+def _numbers(sheet: Sheet, name: str) -> list[float]:
+    """A sample of the column if it is nearly all whole numbers."""
+    sample = sample_text(sheet.columns[name])
+    numbers = [float(text) for text in sample if re.fullmatch(r"-?\d+(\.0*)?", text)]
+    return numbers if len(numbers) >= 0.8 * len(sample) else []
+
+
+def _within(sheet: Sheet, name: str, low: float, high: float) -> bool:
+    numbers = _numbers(sheet, name)
+    return bool(numbers) and low <= min(numbers) and max(numbers) <= high
+
+
+def _rises(sheet: Sheet, name: str) -> bool:
+    """Whether neighbouring rows mostly differ by one amount, as times do and readings do not."""
+    numbers = _numbers(sheet, name)
+    changes = [b - a for a, b in pairwise(numbers) if a != b]
+    return bool(changes) and 2 * max(map(changes.count, changes)) > len(changes)
+
+
+def _compact_dates(sheet: Sheet, name: str) -> bool:
+    return _within(sheet, name, 19000101, 21001231) and all(
+        looks_like_date(f"{number:.0f}") for number in _numbers(sheet, name)
+    )

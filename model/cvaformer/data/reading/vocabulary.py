@@ -1,0 +1,76 @@
+"""What column names and cells commonly say, in the languages that exports come in."""
+
+import re
+import unicodedata
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+YEAR = _set("year yr yyyy jahr annee ano anno jaar rok")
+MONTH = _set("month mon mo mm monat mois mes mese maand")
+DAY = _set("day dy dd tag jour dia giorno dag")
+HOUR = _set("hour hr hh he stunde heure hora ora uur")
+MINUTE = _set("minute min mn minuto")
+QUARTER = _set("quarter qtr quartal trimestre")
+WEEK = _set("week wk woche kw semaine semana")
+DATE = _set("date datetime timestamp ds dt datum fecha data zeitpunkt zeitstempel epoch unix")
+CLOCK = HOUR | _set("time zeit uhrzeit tijd tid start begin from anfang beginn von")
+STEP = _set("step timestep t period idx index tick")
+TIME = DATE | YEAR | MONTH | DAY | QUARTER | WEEK | CLOCK | _set("ts period periode")
+SIDE_TIME = _set("end ende to bis until created updated modified exported loaded inserted")
+
+COUNTER = _set("index idx id no nr num row rowid n step seq #")
+LABEL = _set("id sku key code ean upc gtin")
+SERIES = _set("store shop item product series station site sensor meter device dept department")
+PLAIN_IDS = _set("id uniqueid itemid seriesid series")
+
+TOTAL = re.compile(r"\b(?:(?:sub|grand)?totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+MISSING = frozenset(
+    {"", ".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "?", ":", "\\n", "<na>"}
+    | _set("na n/a n.a. n.a nan -nan nat null none nil missing nd n/d #n/a #na")
+)
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0}
+
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+MONTH_NUMBERS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, len(name))
+    if name[:length] != "jui"  # juin or juillet
+}
+
+
+def plain(text: str) -> str:
+    """Lower case, with no accents and with ordinary digits."""
+    letters = unicodedata.normalize("NFKD", text.lower())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def words(name: str) -> list[str]:
+    """The words of a column name, however they are joined: HourUTC, store_id, Order Date."""
+    return re.findall(r"[^\W\d_]+|#", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def mentions(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def is_called(name: str, vocabulary: frozenset[str]) -> bool:
+    """Whether the whole name is one of the words."""
+    return re.sub(r"[\s_.]", "", plain(name)) in vocabulary

@@ -1,0 +1,145 @@
+"""Place written times on a zone's clock, through its changes."""
+
+from datetime import UTC, timedelta, timezone, tzinfo
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data import clock
+from cvaformer.data.arrays import Bools, Ints
+from cvaformer.data.clock import DAY, HOUR
+from cvaformer.data.errors import InputError
+from cvaformer.data.wording import moment
+
+# One well-known zone for each common rule and offset of summer time.
+_CHANGING_ZONES = (
+    "Europe/Berlin",
+    "Europe/London",
+    "Europe/Helsinki",
+    "America/New_York",
+    "America/Chicago",
+    "America/Denver",
+    "America/Los_Angeles",
+    "America/Anchorage",
+    "America/Halifax",
+    "America/Santiago",
+    "Australia/Sydney",
+    "Australia/Adelaide",
+    "Pacific/Auckland",
+)
+
+
+def fixed_zone(offset: int) -> tzinfo:
+    return timezone(timedelta(microseconds=offset)) if offset else UTC
+
+
+def zone_name(zone: tzinfo) -> str | None:
+    """A name that `clock.find_zone` reads back, if the zone has one."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    offset = zone.utcoffset(None)
+    return name or (None if offset is None else str(timezone(offset)))
+
+
+def agrees(zone: tzinfo, local: Ints, offsets: Ints) -> bool:
+    """Whether the times are written as that zone's clock showed them."""
+    shown = clock.clock_times(clock.from_instants(local - offsets, zone))
+    return bool(np.array_equal(shown, local))
+
+
+def place_with_offsets(
+    local: Ints, offsets: Ints, zone: tzinfo, *, by_calendar: bool
+) -> pd.DatetimeIndex:
+    """The instants on the zone's clock.
+
+    Days and months mean the writer's own, so where the zone would move them off the writer's time
+    of day (other than to its own midnight), they stay in the writer's last offset.
+    """
+    times = clock.from_instants(local - offsets, zone)
+    shown = clock.clock_times(times)
+    if by_calendar and (shown != local).any() and (shown % DAY).any():
+        return clock.from_clock_times(local, fixed_zone(int(offsets[np.argmax(local)])))
+    return times
+
+
+def place_local_times(
+    local: Ints, zone: tzinfo, series: Ints, filled: Bools, *, by_calendar: bool
+) -> pd.DatetimeIndex:
+    """Local times as instants. An hour that the clock repeats is told apart by the rows' order."""
+    if by_calendar:
+        return clock.from_clock_times(local, zone)
+    naive = clock.from_instants(local, None)
+    skipped, repeated = _clock_changes(local, zone)
+    if (skipped & filled).any():
+        raise InputError(
+            f"{moment(naive[skipped & filled][0])} does not exist in {zone}, whose clocks "
+            "skip it. Give the timezone that the times are in, or UTC if they ignore summer time."
+        )
+    summer = np.ones(len(local), bool)
+    if repeated.any():
+        summer[repeated] = _first_pass(local, series, repeated)
+    return naive.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
+
+
+def zone_for_offsets(local: Ints, offsets: Ints) -> tzinfo | None:
+    """A zone whose clock shows these times, with these offsets."""
+    if offsets.min() == offsets.max():
+        return fixed_zone(int(offsets[0]))
+    changes = np.flatnonzero(np.diff(offsets))[:50]
+    telling = np.concatenate([changes, changes + 1])
+    zones = map(clock.find_zone, _CHANGING_ZONES)
+    likely = (zone for zone in zones if agrees(zone, local[telling], offsets[telling]))
+    return next((zone for zone in likely if agrees(zone, local, offsets)), None)
+
+
+def zone_for_local_times(local: Ints, series: Ints, filled: Bools) -> tzinfo | None:
+    """The zone whose clock changes explain a skipped or repeated hour, if only one does."""
+    local, series = local[filled], series[filled]
+    if len(local) < 3 or (np.diff(local) == local[1] - local[0]).all():
+        return None
+    times, counts = np.unique(local, return_counts=True)
+    gaps = np.diff(times)
+    if not len(gaps) or (step := gaps.min()) > HOUR:
+        return None
+    holes = times[:-1][gaps == step + HOUR] + step
+    crowded = np.isin(local, times[counts > 1]) & (local % DAY < 4 * HOUR)
+    doubles = local[crowded]
+    doubles = doubles[pd.DataFrame({"time": doubles, "id": series[crowded]}).duplicated()]
+    if not len(holes) + len(doubles):
+        return None
+
+    fitting, twice = [], doubles[:0]
+    for zone in map(clock.find_zone, _CHANGING_ZONES):
+        explained = doubles[_clock_changes(doubles, zone)[1]]
+        telling = len(explained) or _clock_changes(holes, zone)[0].any()
+        if telling and not _clock_changes(times, zone)[0].any():
+            fitting.append(zone)
+            twice = explained if len(explained) else twice
+    if len(fitting) > 1 and len(twice):
+        raise InputError(
+            f"{moment(clock.from_instants(twice, None)[0])} occurs twice, as it does when clocks "
+            f"go back. Give the table's zone, such as --timezone {fitting[0]}."
+        )
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _clock_changes(local: Ints, zone: tzinfo) -> tuple[Bools, Bools]:
+    """Which of the times the zone's clock skips, and which it shows twice."""
+    naive = clock.from_instants(local, None)
+    odd = np.asarray(naive.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna())
+    skipped = odd.copy()
+    skipped[odd] = clock.clock_times(clock.from_clock_times(local[odd], zone)) != local[odd]
+    return skipped, odd & ~skipped
+
+
+def _first_pass(local: Ints, series: Ints, repeated: Bools) -> Bools:
+    """For each time in a repeated hour, whether it is from before the clocks went back."""
+    order = np.argsort(series, kind="stable")
+    moves = np.sign(np.diff(local[order]))[np.diff(series[order]) == 0]
+    direction = -1 if moves.sum() < -len(moves) / 2 else 1
+    rows = pd.DataFrame({"id": series[repeated], "time": local[repeated]})[::direction]
+    if abs(moves.sum()) <= np.abs(moves).sum() / 2:  # shuffled
+        return ~rows.duplicated().to_numpy()[::direction]
+    # Going forward, the second pass starts where a time fails to top all those before it.
+    night = [rows["id"], rows["time"] // DAY]
+    latest = rows["time"].groupby(night).cummax().groupby(night).shift(fill_value=np.iinfo(int).min)
+    return (rows["time"] > latest).to_numpy()[::direction]
