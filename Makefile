@@ -1,0 +1,56 @@
+# Needs only make and Python 3.11 or later. Everything is installed in .venv.
+
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && break; done)
+# On Linux the usual torch brings gigabytes of CUDA. With no GPU, this is a smaller download:
+#   make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
+TORCH_INDEX ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+TORCH_VERSION := $(shell sed -n 's/^torch==//p' constraints.txt)
+INSTALLED := .venv/.installed
+WANTS_GPU := .venv/.gpu
+
+.PHONY: install install-gpu serve test lint pins
+
+install: $(INSTALLED)
+
+# The choice is remembered, so that a later update does not bring the CPU packages back.
+install-gpu: | $(BIN)/pip
+	touch $(WANTS_GPU)
+	rm -f $(INSTALLED)
+	$(MAKE) install
+
+serve: install
+	$(BIN)/cvaformer demo --if-empty
+	$(BIN)/cvaformer serve
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Run after changing dependencies; needs uv. Pins move only if they must, or with UPGRADE=1.
+pins:
+	uv pip compile pyproject.toml --group dev --group benchmark --group serve --group serve-gpu \
+		--universal --python-version 3.11 --fork-strategy fewest $(if $(UPGRADE),--upgrade) \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/pip:
+	$(or $(PYTHON),$(error Python 3.11 or later was not found. Name it: make PYTHON=/path/to/python)) -m venv .venv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --quiet 'pip>=25.1'
+	$(if $(TORCH_INDEX),$(INSTALL) --no-deps --index-url $(TORCH_INDEX) torch)
+	$(INSTALL) --editable . --group dev
+ifneq ($(wildcard $(WANTS_GPU)),)
+# The two ONNX Runtimes share their files, so both go first. "===" rules out torch's +cpu build.
+	$(BIN)/python -m pip uninstall --yes onnxruntime onnxruntime-gpu
+	$(INSTALL) 'torch===$(TORCH_VERSION)' --group serve-gpu
+endif
+	touch $@
