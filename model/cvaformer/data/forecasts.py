@@ -27,6 +27,7 @@ class PartialForecastError(InputError):
 
 @dataclass(frozen=True)
 class TableForecasts:
+    table: Table  # what was read
     frame: pd.DataFrame  # [id,] timestamp, variable, forecast, q0.1, ...
     warnings: list[tuple[str | None, str]]  # (id, message)
     failures: list[tuple[str | None, str]]
@@ -71,12 +72,12 @@ def gather_forecasts(
     frame = pd.DataFrame(
         values.reshape(len(series), -1), columns=["forecast", *(f"q{level:g}" for level in levels)]
     )
-    frame.insert(0, "variable", pd.array(list(targets), dtype="str").take(target))
+    frame.insert(0, "variable", pd.Index(list(targets)).take(target))
     frame.insert(0, "timestamp", times.take(series * steps + step))
     if table.ids:
-        frame.insert(0, "id", pd.array(list(table.ids), dtype="str").take(answered[series]))
+        frame.insert(0, "id", pd.Index(list(table.ids)).take(answered[series]))
     told = [(ids[at], note) for at in sorted(notes.keys() - faults.keys()) for note in notes[at]]
-    return TableForecasts(frame, [*((None, note) for note in table.notes), *told], failures)
+    return TableForecasts(table, frame, [*((None, note) for note in table.notes), *told], failures)
 
 
 def _some(lines: Sequence[str], most: int = 5) -> str:

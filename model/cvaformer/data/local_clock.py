@@ -21,11 +21,13 @@ def local_clock(layout: Layout, ends: pd.Index, steps: int) -> Floats:
     which, distinct = ends.factorize()
     clock_can_change = ends.tz is not None and layout.grid.seconds is not None
     offsets = np.arange(1 - layout.lookback if clock_can_change else 0, steps + 1)
-    times = layout.grid.shift(distinct.repeat(len(offsets)), np.tile(offsets, len(distinct)))
+    times = layout.grid.shift(
+        pd.Index(distinct).repeat(len(offsets)), np.tile(offsets, len(distinct))
+    )
     seconds = pd.DatetimeIndex(times).tz_localize(None).to_numpy("datetime64[s]").astype(np.int64)
     clock = np.full((len(distinct), layout.lookback + steps), np.nan)
     clock[:, -len(offsets) :] = seconds.reshape(len(distinct), -1)
-    return clock[which]
+    return clock.take(which, axis=0)
 
 
 def calendar(clock: Floats) -> Ints:

@@ -7,7 +7,7 @@ from cvaformer.data.prepare import fill_forward
 
 
 def seasonal_naive(past: Floats, season: int, steps: int) -> Floats:
-    """Map (..., time) to (..., steps) by repeating the last season; a season of 1 is the last value.
+    """Map (..., time) to (..., steps) by repeating the last `season` values.
 
     Where that season has a gap, an earlier one stands in, or else the last value.
     """

@@ -29,7 +29,7 @@ class Prepared:
         return normalised * deviation + mean
 
     def deviations(self, truth: Floats) -> Floats:
-        """Map (window, target, horizon) to distances from the window's mean, as a network times them."""
+        """(window, target, horizon) less the window's mean, on the network's clock."""
         centred = truth - self.priors[:, : truth.shape[1], :1]
         return centred if self.jumps is None else _shift_steps(centred, -self.jumps)
 
@@ -99,15 +99,15 @@ def _centre(past: Floats, observed: Bools) -> tuple[Floats, Floats]:
 def _squash_priors(layout: Layout, priors: Floats, columns: Ints) -> Floats:
     mean, deviation, slope = np.moveaxis(priors, -1, 0)
     if layout.many_series:
-        centre, scale = 0.0, _nonzero(np.hypot(mean, deviation))
+        centre, scale = np.zeros_like(mean), _nonzero(np.hypot(mean, deviation))
     else:
         centre, scale = layout.centres[columns], layout.scales[columns]
     standardised = np.stack([mean - centre, deviation, slope * layout.lookback], axis=-1)
-    return np.arcsinh(standardised / scale[..., None]).astype(np.float32)
+    return np.asarray(np.arcsinh(standardised / scale[..., None]), np.float32)
 
 
 def _squash_known(layout: Layout, drivers: Floats) -> Floats:
-    """Scale by the training rows: a window with no holiday in it says nothing of a holiday's size."""
+    """Scale by the training rows: a window with no holiday says nothing of a holiday's size."""
     if not layout.known:
         return drivers.astype(np.float32)
     known = slice(-len(layout.known), None)

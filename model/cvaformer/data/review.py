@@ -8,14 +8,9 @@ import numpy as np
 from cvaformer.data.arrays import Bools
 from cvaformer.data.layout import Layout
 from cvaformer.data.windows import Windows
+from cvaformer.data.wording import listed
 
 LARGEST_VALUE = 1e100  # its square, summed over a window, still fits a float64
-
-
-def name_some(names: Sequence[str], most: int = 8) -> str:
-    """Quote names for a message, which stays short however many or long they are."""
-    quoted = ", ".join(repr(name[:60]) for name in names[:most])
-    return quoted if len(names) <= most else f"{quoted} and {len(names) - most} more"
 
 
 def find_faults(layout: Layout, windows: Windows, horizon: int) -> dict[int, str]:
@@ -90,4 +85,4 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
 
 
 def _named(names: Sequence[str], chosen: Bools) -> str:
-    return name_some([names[index] for index in np.flatnonzero(chosen)])
+    return listed([names[index] for index in np.flatnonzero(chosen).tolist()])

@@ -86,6 +86,6 @@ def latest_origins(table: Table, targets: Sequence[str]) -> Ints:
     """(series,) the last row with a target value; later rows only carry known variables."""
     columns = [table.variables.index(name) for name in targets]
     filled = ~np.isnan(table.values)[:, columns].all(axis=1)
-    rows = np.where(filled, np.arange(len(filled)), 0)
+    rows = np.where(filled, np.arange(len(table.values)), 0)
     starts = table.bounds[:-1]
     return np.maximum(np.maximum.reduceat(rows, starts), starts)

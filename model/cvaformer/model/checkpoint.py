@@ -15,6 +15,7 @@ from cvaformer.model.manifest import FORMAT, Manifest
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "network.onnx"
+RIDGE = "ridge.safetensors"  # the backtests' baseline, fitted on the same rows as the network
 
 
 class CheckpointError(InputError):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cvaformer.data.arrays import Floats
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
@@ -78,8 +79,9 @@ class Forecaster:
         cutter = WindowCutter(table, layout)
         origins = latest_origins(table, layout.targets)
         order = [layout.position[name] for name in layout.targets]
-        values = [np.empty((0, len(order), horizon, 1 + len(levels)))]
-        faults, notes = {}, {}
+        values: list[Floats] = [np.empty((0, len(order), horizon, 1 + len(levels)))]
+        faults: dict[int, str] = {}
+        notes: dict[int, list[str]] = {}
         for start in range(0, len(origins), self.predictor.batch_size):
             windows = cutter.cut(origins[start : start + self.predictor.batch_size], steps)
             failed = find_faults(layout, windows, horizon)

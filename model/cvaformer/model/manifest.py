@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.model.quantiles import Calibration
@@ -55,7 +57,8 @@ class Manifest(Settings):
     scores: Scores | None  # None when --split left no test rows
     statistics: dict[str, Statistics]
     fitted_through: str | int
-    fitted_through_by_id: dict[str, str | int] = {}  # the ids that ended earlier
+    used_through: str | int  # later than fitted_through when --split kept validation rows apart
+    used_through_by_id: dict[str, str | int]  # the ids for which it is earlier
     table_options: TableOptions
     data_fingerprint: str
     recipe: dict[str, Any]  # the preset as it was run
@@ -64,4 +67,4 @@ class Manifest(Settings):
     parent: str | None = None  # NAME:VERSION, when training continued from a checkpoint
     curves: tuple[CurvePoint, ...]
     libraries: dict[str, str]
-    files: dict[str, str] = {}  # name: SHA-256
+    files: dict[str, str] = Field(default_factory=dict)  # name: SHA-256

@@ -79,7 +79,7 @@ class Predictor:
         return Windows(past, windows.future[..., steps:], windows.clock[:, steps:])
 
     def _fall_back(self, windows: Windows, prediction: Prediction) -> None:
-        """Where a target has too few values for the network, centre on the seasonal naive forecast."""
+        """Where a target has too few values for the network, centre on seasonal naive."""
         past = windows.past[:, : len(self.layout.targets)]
         short = (~np.isnan(past)).sum(axis=-1) < self.layout.min_history
         if not short.any():

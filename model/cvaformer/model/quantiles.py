@@ -27,7 +27,7 @@ class Calibration(Settings):
         """(target, horizon, level)"""
         lower = np.array(self.by_step)
         both = np.concatenate([lower, np.zeros((len(lower), 1)), lower[:, ::-1]], axis=1)
-        return (np.array(self.by_target)[:, None, None] * both).astype(np.float32)
+        return np.asarray(np.array(self.by_target)[:, None, None] * both, np.float32)
 
     def apply(self, outputs: dict[str, Floats]) -> Floats:
         """(window, target, horizon, level) in the network's units, never crossing."""
@@ -36,7 +36,7 @@ class Calibration(Settings):
 
 
 def median_and_spread(outputs: dict[str, Floats]) -> tuple[Floats, Floats]:
-    """A network's median, and each level's distance from it: one deviation if it has no quantiles."""
+    """The median, and each level's distance from it: 1 if the network has no quantiles."""
     if "quantiles" not in outputs:
         return outputs["forecast"][..., None], np.sign(np.array(LEVELS, np.float32) - 0.5)
     median = outputs["quantiles"][..., MIDDLE, None]
@@ -55,4 +55,5 @@ def at_levels(quantiles: Floats, levels: Sequence[float]) -> Floats:
     places = np.interp([_normal_score(level) for level in levels], _SCORES, range(len(LEVELS)))
     below = places.astype(int)
     low, high = quantiles[..., below], quantiles[..., np.minimum(below + 1, len(LEVELS) - 1)]
-    return np.minimum(low + (high - low) * (places - below), high)
+    between: Floats = np.minimum(low + (high - low) * (places - below), high)
+    return between

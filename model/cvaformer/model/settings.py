@@ -12,8 +12,8 @@ class Settings(BaseModel):
 
 
 class StepHeadSettings(Settings):
-    members: int = Field(3, ge=1)  # heads that are trained side by side and averaged
-    width: int = Field(64, ge=1)
+    members: int = Field(default=3, ge=1)  # heads that are trained side by side and averaged
+    width: int = Field(default=64, ge=1)
     lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back); from the data
     calendar: tuple[bool, bool, bool] = (False, False, False)  # time of day, weekday, month
 
@@ -22,10 +22,10 @@ class NetworkSettings(Settings):
     architecture: Literal["cvaformer"] = "cvaformer"
     backbone: str = "openai-community/gpt2"
     backbone_config: dict[str, Any] = {}  # stored by training, so that loading needs no hub
-    blocks: int = Field(6, ge=1)
-    prototypes: int = Field(500, ge=1)
+    blocks: int = Field(default=6, ge=1)
+    prototypes: int = Field(default=500, ge=1)
     kernels: tuple[int, ...] = (1, 3, 7, 13, 25, 49)
-    lora_rank: int = Field(8, ge=1)
+    lora_rank: int = Field(default=8, ge=1)
     lora_alpha: int = 16
-    dropout: float = Field(0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
     step_head: StepHeadSettings | None = None  # with it come the linear path and the blend

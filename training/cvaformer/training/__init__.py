@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from cvaformer.training.promotion import NotPromotedError
+
 if TYPE_CHECKING:
     from cvaformer.training.job import train
 
-__all__ = ["train"]
+__all__ = ["NotPromotedError", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """A rolling backtest of a model beside three baselines."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.naive import seasonal_naive
@@ -27,8 +29,10 @@ class Backtest:
     windows: int
     counts: Ints  # (target, step) values scored; a missing value never is
     covered: Ints  # (target, step) values inside the model's 80% interval
-    sums: dict[str, Floats]  # forecaster: (squared, absolute, signed; target, step) in yardsticks
-    sums_in_units: dict[str, Floats]  # the same in the user's units
+    sums: Mapping[
+        str, Floats
+    ]  # forecaster: (squared, absolute, signed; target, step) in yardsticks
+    sums_in_units: Mapping[str, Floats]  # the same in the user's units
 
     def scores(self) -> Scores:
         count = self.counts.sum()
@@ -65,7 +69,7 @@ def backtest(predictor: Predictor, source: ExampleSource, ridge: Floats) -> Back
             in_units[name] += _sums(errors)
     times = cutter.table.times
     span = [times[source.origins + 1].min(), times[source.origins + layout.horizon].max()]
-    first, last = format_times(times[:0].append(type(times)(span)))
+    first, last = format_times(pd.Index(span))
     return Backtest(first, last, len(source.origins), counts, covered, sums, in_units)
 
 

@@ -1,6 +1,7 @@
 """Stretching a network's intervals until they cover held-out values as often as they claim."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def calibrate(parts: Sequence[Floats]) -> Calibration:
     needed = needed / by_target[:, None, None]
 
     edges = [0, *(2**n for n in range(1, horizon.bit_length() - 1)), horizon]
-    spans = list(zip(edges, edges[1:], strict=False))
+    spans = list(pairwise(edges))
     middles = [(start + stop - 1) / 2 for start, stop in spans]
     by_step = [
         np.interp(

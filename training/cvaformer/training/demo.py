@@ -1,16 +1,35 @@
 """A synthetic table that behaves like an office site, for trying the product without data."""
 
+from pathlib import Path
+
 import numpy as np
+import orjson
 import pandas as pd
 
 from cvaformer.data.arrays import Floats
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.engines.engine import Device
+from cvaformer.training.job import train
 
 HORIZON = 24
 DAYS = 140
 
 
+def train_demo(models: Path, backbone: str | None, device: Device) -> tuple[Checkpoint, Path, Path]:
+    """Returns the checkpoint, the table's file, and a file with a request for what follows it."""
+    models.mkdir(parents=True, exist_ok=True)
+    table, request = models / "synthetic-site.csv", models / "synthetic-request.json"
+    site = synthetic_site()
+    site.to_csv(table)
+    checkpoint = train(table, HORIZON, name="demo", models=models, backbone=backbone, device=device)
+    history = site.tail(checkpoint.manifest.layout.lookback).to_dict("list")
+    body = {"model": "demo", "history": history, "end": site.index[-1].isoformat()}
+    request.write_bytes(orjson.dumps(body))
+    return checkpoint, table, request
+
+
 def synthetic_site(days: int = DAYS, seed: int = 0) -> pd.DataFrame:
-    """Hourly weather drives solar output; weather and people drive the load. Nothing is measured."""
+    """Weather drives solar output; weather and people drive the load."""
     random = np.random.default_rng(seed)
     times = pd.date_range("2026-03-02", periods=24 * days, freq="h", name="timestamp")
     hour, day = times.hour.to_numpy(), times.dayofyear.to_numpy()

@@ -25,12 +25,13 @@ class Fitter:
     recipe: Recipe
     surroundings: Surroundings
     penalty: float = 0.0  # the ridge's
+    ridge: Floats = field(init=False)  # (lookback, horizon)
     curves: list[CurvePoint] = field(default_factory=list)
 
-    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> Floats:
-        """Choose everything by the validation rows. Returns the ridge baseline's weights."""
+    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
+        """Choose everything by the validation rows."""
         ridge, self.penalty = tune_ridge(training, validation)
-        self._set_linear_path(ridge)
+        self._set_ridge(ridge)
         for name, stage in self.recipe.stages.items():
             loop = self._loop(name, stage, training, validation)
             loop.run(seconds * self._share(stage))
@@ -38,12 +39,10 @@ class Fitter:
         if isinstance(self.network, Blend):
             held_out = validation.thinned(self.recipe.held_out_tokens)
             choose_weights(self.network, held_out, self.surroundings.device)
-        return ridge
 
     def refit(self, everything: ExampleSource, seconds: float) -> None:
         """Carry on from the chosen weights, for a share of the steps that did best before."""
-        if isinstance(self.network, Blend):
-            self._set_linear_path(fit_ridge(everything, self.penalty))
+        self._set_ridge(fit_ridge(everything, self.penalty))
         for name, stage in self.recipe.stages.items():
             curve = [point for point in self.curves if point.stage == name]
             best = min(curve, key=lambda point: point.validation_loss)
@@ -69,6 +68,7 @@ class Fitter:
     def _share(self, stage: Stage) -> float:
         return stage.time_share / sum(each.time_share for each in self.recipe.stages.values())
 
-    def _set_linear_path(self, ridge: Floats) -> None:
+    def _set_ridge(self, ridge: Floats) -> None:
+        self.ridge = ridge
         if isinstance(self.network, Blend):
             self.network.linear.copy_(torch.from_numpy(ridge))

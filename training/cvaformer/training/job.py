@@ -24,6 +24,7 @@ from cvaformer.training.plan import (
     plan_layout,
     plan_step_head,
 )
+from cvaformer.training.promotion import promote_if_safe
 from cvaformer.training.recipe import Preset, changed, load_recipe
 from cvaformer.training.run import Run
 from cvaformer.training.split import hold_out_latest, split_as_given
@@ -51,7 +52,10 @@ def train(
     promote: bool = True,
     quiet: bool = False,
 ) -> Checkpoint:
-    """Train on `table` and publish the next version of `name`. The arguments mirror the flags."""
+    """Train on `table` and publish the next version of `name`. The arguments mirror the flags.
+
+    Raises `NotPromotedError`, which holds the checkpoint, if the served version should stay.
+    """
     store, options = ModelStore(models), options or TableOptions()
     parent = store.open(*parse_reference(continue_from)) if continue_from else None
     name = name or (parent.name if parent else _name_after(table))
@@ -105,7 +109,7 @@ def train(
         with progress:
             checkpoint = run.from_scratch(rows, layout, recipe, parts, refit=not split)
     if promote:
-        store.promote(name, checkpoint.version)
+        promote_if_safe(store, checkpoint, rows)
     return checkpoint
 
 

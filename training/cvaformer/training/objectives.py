@@ -102,7 +102,8 @@ class StepObjective(nn.Module):
         widths = spread * (batch.unit * batch.scored[..., steps])[..., None]
         misses = errors.detach()[..., None] + widths
         pinball = misses * ((misses > 0).float() - self.levels)
-        return errors.abs().mean() + pinball.mean() + self._mean_loss(batch, mean, steps).mean()
+        losses = (errors.abs(), pinball, self._mean_loss(batch, mean, steps))
+        return torch.stack([loss.mean() for loss in losses]).sum()
 
     def validation_loss(self, batch: Batch) -> Tensor:
         """The summed absolute error of the members' average; squared, for means."""

@@ -9,8 +9,9 @@ import pandas as pd
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
-from cvaformer.data.review import LARGEST_VALUE, name_some
+from cvaformer.data.review import LARGEST_VALUE
 from cvaformer.data.table import Table
+from cvaformer.data.wording import listed, quoted
 from cvaformer.model.manifest import Statistics
 from cvaformer.model.settings import StepHeadSettings
 from cvaformer.training.recipe import Recipe
@@ -33,11 +34,11 @@ def choose_roles(
             if name not in table.variables:
                 why = f" (left out: {table.ignored[name]})" if name in table.ignored else ""
                 raise InputError(
-                    f"{flag} names {name_some([name])}, which is not a variable{why}. "
-                    f"Variables: {name_some(table.variables, 20)}."
+                    f"{flag} names {quoted(name)}, which is not a variable{why}. "
+                    f"Variables: {listed(table.variables, 20)}."
                 )
     if both := sorted({*(targets or ())} & {*known}):
-        raise InputError(f"{name_some(both)} cannot be in both --targets and --known.")
+        raise InputError(f"{listed(both)} cannot be in both --targets and --known.")
     chosen = tuple(
         n for n in table.variables if n in (targets or table.variables) and n not in known
     )
@@ -125,7 +126,7 @@ def statistics(table: Table, rows: Ints) -> dict[str, Statistics]:
             values = np.zeros(1)  # a variable that only starts in the held-out rows
         if np.abs(values).max() > LARGEST_VALUE:
             raise InputError(
-                f"{name_some([name])} has values beyond {LARGEST_VALUE:.0e}. Name them in --missing."
+                f"{quoted(name)} has values beyond {LARGEST_VALUE:.0e}. Name them in --missing."
             )
         low, high = values.min(), values.max()
         deviation = values.std() if high > low else 0.0

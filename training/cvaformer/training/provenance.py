@@ -1,20 +1,21 @@
 """What a checkpoint records of where it came from."""
 
 import hashlib
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.clock import instants
 from cvaformer.data.stamps import format_times
+from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.training.plan import statistics
 from cvaformer.training.split import rows_before
 
-LIBRARIES = ("cvaformer", "torch", "transformers", "peft", "onnxruntime", "numpy", "pandas")
+LIBRARIES = ("cvaformer", "torch", "transformers", "peft", "onnx", "numpy", "pandas")
 
 
 def fingerprint(cutter: WindowCutter) -> str:
@@ -26,25 +27,27 @@ def fingerprint(cutter: WindowCutter) -> str:
     return digest.hexdigest()
 
 
-def provenance(cutter: WindowCutter, fitted_ends: Ints) -> dict[str, Any]:
-    """The manifest's fields about the rows that were fitted, and the libraries that did it."""
-    import onnxruntime  # its version, whichever of its two packages is installed
-
+def provenance(cutter: WindowCutter, *, fitted_ends: Ints, used_ends: Ints) -> dict[str, Any]:
+    """The manifest's fields about the rows that made the model, and the libraries that did it."""
     table = cutter.table
-    fitted = np.flatnonzero(fitted_ends > table.bounds[:-1])
-    ends = table.times[fitted_ends[fitted] - 1]
-    (latest,) = format_times(pd.Index([ends.max()]))
-    ids = [table.ids[series] for series in fitted] if table.ids else []
-    earlier = zip(ids, format_times(ends), strict=False)
+    used_through, earlier = _last_times(table, used_ends)
     return {
-        "created": pd.Timestamp.now("UTC").floor("s").to_pydatetime(),
+        "created": datetime.now(UTC).replace(microsecond=0),
         "statistics": statistics(table, rows_before(table, fitted_ends)),
-        "fitted_through": latest,
-        "fitted_through_by_id": {name: end for name, end in earlier if end != latest},
+        "fitted_through": _last_times(table, fitted_ends)[0],
+        "used_through": used_through,
+        "used_through_by_id": earlier,
         "table_options": table.options,
         "data_fingerprint": fingerprint(cutter),
-        "libraries": {
-            name: onnxruntime.__version__ if name == "onnxruntime" else version(name)
-            for name in LIBRARIES
-        },
+        "libraries": {name: version(name) for name in LIBRARIES},
     }
+
+
+def _last_times(table: Table, ends: Ints) -> tuple[str | int, dict[str, str | int]]:
+    """The latest time before any series' end, and the ids whose own is earlier."""
+    present = np.flatnonzero(ends > table.bounds[:-1])
+    last_rows = table.times[ends[present] - 1]
+    times: list[str | int] = [*format_times(last_rows)]
+    latest = times[last_rows.argmax()]
+    ids = [table.ids[series] for series in present] if table.ids else []
+    return latest, {name: time for name, time in zip(ids, times, strict=False) if time != latest}

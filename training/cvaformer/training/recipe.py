@@ -16,41 +16,51 @@ class Stage(Settings):
     """A round is the steps between two looks at the validation rows."""
 
     learning_rate: float = Field(gt=0)
-    weight_decay: float = Field(0.0, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     batch: int = Field(ge=1)  # windows
-    batch_tokens: int = Field(2048, ge=1)  # fewer windows when they hold more variables than this
-    most_targets: int | None = Field(None, ge=1)  # each window draws this many at random
-    round_steps: int | None = Field(None, ge=1)  # a round is one pass over the windows, at most
+    batch_tokens: int = Field(
+        default=2048, ge=1
+    )  # fewer windows when they hold more variables than this
+    most_targets: int | None = Field(default=None, ge=1)  # each window draws this many at random
+    round_steps: int | None = Field(
+        default=None, ge=1
+    )  # a round is one pass over the windows, at most
     rounds: int = Field(ge=1)
     patience: int = Field(ge=1)  # rounds without a better validation loss
-    average: float = Field(0.0, ge=0, lt=1)  # decay of a moving average of the weights; 0 is none
-    validation_tokens: int = Field(20_000, ge=1)
-    degrade: float = Field(0.0, ge=0, le=1)  # share of windows cut short, and of windows undated
-    refit: float = Field(0.5, ge=0)  # steps on all rows, as a share of those that did best
-    time_share: float = Field(1.0, gt=0)  # of --time-limit, relative to the other stages
+    average: float = Field(
+        default=0.0, ge=0, lt=1
+    )  # decay of a moving average of the weights; 0 is none
+    validation_tokens: int = Field(default=20_000, ge=1)
+    degrade: float = Field(
+        default=0.0, ge=0, le=1
+    )  # share of windows cut short, and of windows undated
+    refit: float = Field(default=0.5, ge=0)  # steps on all rows, as a share of those that did best
+    time_share: float = Field(default=1.0, gt=0)  # of --time-limit, relative to the other stages
 
 
 class BranchStage(Stage):
     """Trains CVAformer: supervised + consistency + invariance."""
 
     loss: Literal["l1", "smooth_l1"] = "l1"
-    consistency: float = Field(1.0, ge=0)
-    invariance: float = Field(0.01, ge=0)
-    temperature: float = Field(0.07, gt=0)
-    momentum: float = Field(0.999, ge=0, le=1)
-    queue: int = Field(4096, ge=1)
+    consistency: float = Field(default=1.0, ge=0)
+    invariance: float = Field(default=0.01, ge=0)
+    temperature: float = Field(default=0.07, gt=0)
+    momentum: float = Field(default=0.999, ge=0, le=1)
+    queue: int = Field(default=4096, ge=1)
 
 
 class StepStage(Stage):
     """Trains the step heads by the pinball loss."""
 
-    most_steps: int = Field(24, ge=1)  # each batch draws this many steps of the horizon
+    most_steps: int = Field(default=24, ge=1)  # each batch draws this many steps of the horizon
 
 
 class Recipe(Settings):
-    lookback: int | None = Field(None, ge=4)  # None: from the frequency and the table
+    lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
-    held_out_tokens: int = Field(5000, ge=1)  # windows times variables, to blend, calibrate, score
+    held_out_tokens: int = Field(
+        default=5000, ge=1
+    )  # windows times variables, to blend, calibrate, score
     network: NetworkSettings
     steps: StepStage | None = None
     branches: BranchStage

@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 from rich.progress import Progress
+from safetensors.numpy import save
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoint import Checkpoint, seal
+from cvaformer.model.checkpoint import RIDGE, Checkpoint, seal
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.manifest import Manifest
 from cvaformer.model.networks.blend import PARTS, Blend
@@ -66,7 +67,7 @@ class Run:
         surroundings = self._surroundings(cutter, recipe, split.training, split.validation, refit)
         fitter = Fitter(network.to(self.device), recipe, surroundings)
         seconds = self.time_limit or math.inf
-        ridge = fitter.fit(training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
+        fitter.fit(training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
 
         engine, tokens = TorchEngine(network, self.device), recipe.held_out_tokens
         stretches = [needed_stretches(engine, validation.thinned(tokens))]
@@ -75,7 +76,7 @@ class Run:
             # An explicit split is a benchmark, so every one of its windows is scored.
             scored = test.thinned(tokens) if refit else test
             predictor = Predictor(layout, calibrate(stretches), engine)
-            scores = backtest(predictor, scored, ridge).scores()
+            scores = backtest(predictor, scored, fitter.ridge).scores()
         if refit:
             if len(test.origins):
                 stretches.append(needed_stretches(engine, test.thinned(tokens)))
@@ -90,9 +91,13 @@ class Run:
             seed=self.seed,
             ridge_penalty=fitter.penalty,
             curves=tuple(fitter.curves),
-            **provenance(cutter, split.test if refit else split.training),
+            **provenance(
+                cutter,
+                fitted_ends=split.test if refit else split.training,
+                used_ends=split.test if refit else split.validation,
+            ),
         )
-        return self._publish(network, manifest, validation, surroundings)
+        return self._publish(fitter, manifest, validation)
 
     def from_checkpoint(self, table: Table, parent: Checkpoint) -> Checkpoint:
         """Refit the parent on this table. Its choices, calibration and scores carry over."""
@@ -105,8 +110,12 @@ class Run:
         surroundings = self._surroundings(cutter, recipe, old.files)
         fitter = Fitter(network, recipe, surroundings, old.ridge_penalty, list(old.curves))
         fitter.refit(everything, self.time_limit or math.inf)
-        changes = {"parent": str(parent), "seed": self.seed, **provenance(cutter, ends)}
-        return self._publish(network, old.model_copy(update=changes), everything, surroundings)
+        changes = {
+            "parent": str(parent),
+            "seed": self.seed,
+            **provenance(cutter, fitted_ends=ends, used_ends=ends),
+        }
+        return self._publish(fitter, old.model_copy(update=changes), everything)
 
     def _surroundings(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> Surroundings:
         """Saved state is only picked up by a run with the same data and settings."""
@@ -115,20 +124,19 @@ class Run:
         saved = SavedState(self.store.folder(self.name) / f".resume-{key}")
         return Surroundings(self.device, self.seed, saved, self.progress)
 
-    def _publish(
-        self, network: Network, manifest: Manifest, source: ExampleSource, around: Surroundings
-    ) -> Checkpoint:
+    def _publish(self, fitter: Fitter, manifest: Manifest, source: ExampleSource) -> Checkpoint:
         origins = source.origins[-CHECKED_WINDOWS:]
         examples = source.examples(origins, source.cutter.cut(origins)).inputs
 
         def write(folder: Path) -> None:
-            write_network(folder, network, examples)
+            write_network(folder, fitter.network, examples)
+            (folder / RIDGE).write_bytes(save({"weights": fitter.ridge}))
             seal(folder, manifest)
 
         bar = self.progress.add_task("export", total=None)
         checkpoint = self.store.publish(self.name, write)
         self.progress.remove_task(bar)
-        around.saved.clear()
+        fitter.surroundings.saved.clear()
         return checkpoint
 
 

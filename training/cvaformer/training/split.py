@@ -29,7 +29,7 @@ def series_ends(table: Table, targets: Sequence[str]) -> Ints:
 
 
 def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split:
-    """Every series gives up the same number of rows, so that series that end together share cut-offs."""
+    """Each series gives up as many rows as the others, so those that end together are cut alike."""
     starts, ends = table.bounds[:-1], series_ends(table, targets)
     lengths = ends - starts
     needed = SHORTEST_LOOKBACK + FEWEST_WINDOWS + 3 * horizon
@@ -80,7 +80,7 @@ def split_as_given(
 
 
 def origins_between(cutter: WindowCutter, starts: Ints, stops: Ints, history: int) -> Ints:
-    """Origins whose horizon lies within each series' start:stop and holds a value, after `history` rows."""
+    """Origins with `history` rows behind them, and a horizon with a value in start:stop."""
     layout = cutter.layout
     first = np.maximum(starts, cutter.table.bounds[:-1] + history) - 1
     counts = np.maximum(stops - layout.horizon - first, 0)

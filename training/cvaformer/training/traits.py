@@ -14,7 +14,7 @@ class Traits:
     def __init__(self, table: Table, targets: tuple[str, ...], rows: Ints) -> None:
         self.table, self.targets = table, targets
         self.series = np.searchsorted(table.bounds, rows, side="right") - 1  # (row,)
-        self.values = table.values[np.ix_(rows, [table.variables.index(t) for t in targets])]
+        self.values = table.values[rows[:, None], [table.variables.index(t) for t in targets]]
 
     def seasons(self, longest: int) -> tuple[int, ...]:
         """The frequency's periods that fit in `longest` rows; for numbered steps, those found."""
@@ -29,7 +29,7 @@ class Traits:
         return (first, 7 * first) if first in (24, 48, 96) and 7 * first <= longest else (first,)
 
     def non_negative(self) -> tuple[str, ...]:
-        """Targets that often rest on exactly zero and never go below. Merely positive is not enough."""
+        """Targets that often rest on zero and never go below. Merely positive is not enough."""
         zeros = (self.values == 0).sum(axis=0)
         often = zeros >= np.maximum(3, 0.005 * (~np.isnan(self.values)).sum(axis=0))
         return self._named(often & ~(self.values < 0).any(axis=0))

@@ -43,7 +43,6 @@ def describe_scores(scores: Scores) -> str:
     ]
     return "\n".join(
         [
-            verdict(scores),
             f"{scores.windows:,} windows, {scores.first} to {scores.last}, in standard deviations:",
             f"  {'':<18}{'MAE':>9}{'MSE':>9}{'bias':>9}",
             *rows,
@@ -63,5 +62,5 @@ def describe_training(checkpoint: Checkpoint) -> str:
     ]
     if manifest.scores:
         whose = f"Carried over from {manifest.parent}" if manifest.parent else "On held-out rows"
-        lines += [f"{whose}:", describe_scores(manifest.scores)]
+        lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
     return "\n".join([*lines, f"The forecast is: {describe_parts(manifest.parts)}."])

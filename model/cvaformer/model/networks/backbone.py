@@ -32,7 +32,8 @@ class Backbone(nn.Module):
         self.width: int = config.n_embd
         self.heads: int = config.n_head
         self.model: Any = GPT2Model(config)
-        self.model.wte, self.model.wpe = None, NoPositions()
+        del self.model.wte
+        self.model.set_submodule("wpe", NoPositions())
         if pretrained is not None:
             weights = pretrained.state_dict()
             self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})

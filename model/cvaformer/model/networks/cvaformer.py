@@ -37,7 +37,7 @@ class VariableEmbedding(nn.Module):
             projected = functional.linear(window, weight, self.query_key_value(self.project.bias))
         else:
             projected = self.query_key_value(tokens)
-        by_head = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        by_head = torch.unflatten(projected, -1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         read = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2])
         mixed = self.output(read.transpose(1, 2).flatten(2))
         time: Tensor = self.norm(tokens + self.dropout(mixed))
@@ -77,7 +77,7 @@ class ConfounderSummary(nn.Module):
         _, variables, width = time.shape
         means = torch.cat([invariant, dynamic], dim=-1).mean(dim=1, keepdim=True)
         covariance = time @ time.mT / (width - 1)  # (batch, variable, variable)
-        # Weighting tokens by the covariance keeps the weights free of the variables' number and order.
+        # Mixing tokens by it keeps the weights free of the variables' number and order.
         related = covariance @ time / variables
         causal: Tensor = self.output(self.from_means(means) + self.from_covariance(related))
         return causal

@@ -33,7 +33,7 @@ def cvaformer_of(network: Network) -> CVAformer:
 
 
 def fold(network: Network) -> Network:
-    """Do once, in place, the work that is the same for every request. It cannot train afterwards."""
+    """Do once, in place, the work that every request would repeat. It cannot train after."""
     for module in list(network.modules()):
         if isinstance(module, Backbone | Alignment):
             module.fold()

@@ -108,7 +108,7 @@ class StepHeads(nn.Module):
         hidden = (
             functional.relu(hidden).flatten(0, 2).unflatten(1, (self.members, -1)).transpose(0, 1)
         )
-        raw = self.output(functional.relu(self.hidden(hidden))).unflatten(1, profile.shape)
+        raw = torch.unflatten(self.output(functional.relu(self.hidden(hidden))), 1, profile.shape)
         choice, offset, skew, below, above = raw.split(self.sizes, dim=-1)
         median = (choice.softmax(-1) * candidates).sum(-1) + offset[..., 0]
         # Summing positive gaps keeps the quantiles in order.

@@ -1,0 +1,37 @@
+"""The command line. Each command imports its heavy modules when it runs, so --help is quick."""
+
+import errno
+import sys
+
+import typer
+
+from cvaformer.cli import demo, evaluate, forecast, inspect, models, serve, train
+from cvaformer.data.errors import InputError
+
+app = typer.Typer(
+    help="Train a forecaster on your own table, and serve it over HTTP.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(inspect.inspect)
+app.command()(train.train)
+app.command()(forecast.forecast)
+app.command()(evaluate.evaluate)
+app.command()(serve.serve)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    """Exit 2 for a mistake that the user can mend, and 1 when the disk is full."""
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        typer.echo(f"Error: {error.strerror or error}{place}", err=True)
+        sys.exit(1 if error.errno == errno.ENOSPC else 2)

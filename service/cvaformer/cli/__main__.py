@@ -1,0 +1,3 @@
+from cvaformer.cli import main
+
+main()

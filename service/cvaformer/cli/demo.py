@@ -1,0 +1,38 @@
+"""`cvaformer demo`"""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from cvaformer.cli.flags import MODELS, DeviceFlag, ModelsFlag
+
+
+def demo(
+    models: ModelsFlag = MODELS,
+    if_empty: Annotated[
+        bool, typer.Option("--if-empty", help="Do nothing if the folder already holds a model.")
+    ] = False,
+    backbone: Annotated[str | None, typer.Option(help="A GPT-2 model's hub id or folder.")] = None,
+    device: DeviceFlag = "auto",
+) -> None:
+    """Write a synthetic table, and train the model `demo` on it."""
+    from cvaformer.model.store import ModelStore
+
+    if if_empty and ModelStore(models).names():
+        return
+
+    from cvaformer.training.demo import train_demo
+    from cvaformer.training.verdict import describe_training
+
+    checkpoint, table, request = train_demo(models, backbone, device)
+    typer.echo(describe_training(checkpoint))
+    serve = "cvaformer serve" + (
+        "" if models == MODELS else f" --models {shlex.quote(str(models))}"
+    )
+    typer.echo(
+        f"\nThe table, {table}, is synthetic: it imitates an office site.\n"
+        f"Once `{serve}` is running, ask for the day after it:\n\n"
+        "curl http://127.0.0.1:8000/forecast -H 'Content-Type: application/json' "
+        f"-d {shlex.quote(f'@{request}')}"
+    )

@@ -1,0 +1,45 @@
+"""`cvaformer evaluate`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cvaformer.cli.flags import (
+    MODELS,
+    DeviceFlag,
+    JsonFlag,
+    ModelFlag,
+    ModelsFlag,
+    TableArgument,
+    with_table_flags,
+)
+from cvaformer.cli.output import check_destination
+
+
+@with_table_flags
+def evaluate(
+    table: TableArgument,
+    *,
+    model: ModelFlag,
+    models: ModelsFlag = MODELS,
+    as_json: JsonFlag = False,
+    report: Annotated[Path | None, typer.Option(help="An HTML page to write.")] = None,
+    device: DeviceFlag = "auto",
+    options: Any,
+) -> None:
+    """Backtest a model beside the last value, seasonal naive and a ridge regression."""
+    import orjson
+
+    from cvaformer.model import Forecaster
+    from cvaformer.training import evaluation
+
+    check_destination(report, "--report", (".html", ".htm"), table)
+    forecaster = Forecaster.load(models, model, device=device)
+    result = evaluation.evaluate(forecaster, forecaster.read(table, options))
+    typer.echo(orjson.dumps(result.describe()) if as_json else result.summarise())
+    if report:
+        from cvaformer.training.report.page import render_report
+
+        report.write_text(render_report(result), encoding="utf-8")
+        typer.echo(f"Wrote {report}", err=True)

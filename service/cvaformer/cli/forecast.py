@@ -1,0 +1,70 @@
+"""`cvaformer forecast`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from cvaformer.cli.flags import (
+    MODELS,
+    DeviceFlag,
+    ModelFlag,
+    ModelsFlag,
+    TableArgument,
+    numbers_in,
+    with_table_flags,
+)
+from cvaformer.cli.output import TABLE_ENDINGS, check_destination, write_forecasts
+
+MOST_WARNINGS = 50
+
+
+@with_table_flags
+def forecast(
+    table: TableArgument,
+    *,
+    model: ModelFlag,
+    models: ModelsFlag = MODELS,
+    url: Annotated[
+        str | None, Option(help="Ask this server, with CVAFORMER_API_KEY if it is set.")
+    ] = None,
+    horizon: Annotated[int | None, Option(help="Steps. Default: the trained horizon.")] = None,
+    quantiles: Annotated[str | None, Option(help="Levels such as 0.1,0.9.")] = None,
+    output: Annotated[Path | None, Option(help="A CSV or Parquet file to write.")] = None,
+    plot: Annotated[Path | None, Option(help="A PNG or SVG picture to draw.")] = None,
+    device: DeviceFlag = "auto",
+    options: Any,
+) -> None:
+    """Forecast what follows each series of a table. Exits 3 if some ids fail."""
+    from cvaformer.data.forecasts import by_id
+
+    check_destination(output, "--output", TABLE_ENDINGS, table)
+    check_destination(plot, "--plot", (".png", ".svg", ".pdf"), table)
+    levels = numbers_in(quantiles, "--quantiles")
+    if url:
+        from cvaformer.client import Client
+
+        with Client(url, api_key=os.environ.get("CVAFORMER_API_KEY")) as client:
+            result = client.forecasts(
+                table, model, horizon=horizon, quantiles=levels, options=options
+            )
+    else:
+        from cvaformer.model import Forecaster
+
+        forecaster = Forecaster.load(models, model, device=device)
+        result = forecaster.forecast_table(forecaster.read(table, options), horizon, levels)
+    write_forecasts(result.frame, output)
+    if plot:
+        from cvaformer.training.report.forecast_plot import plot_forecasts
+
+        plot_forecasts(result.table, result.frame, plot)
+    for line in by_id(result.warnings[:MOST_WARNINGS]):
+        typer.echo(f"Warning: {line}", err=True)
+    if len(result.warnings) > MOST_WARNINGS:
+        typer.echo(f"And {len(result.warnings) - MOST_WARNINGS:,} more warnings.", err=True)
+    for line in by_id(result.failures):
+        typer.echo(f"Failed: {line}", err=True)
+    if result.failures:
+        raise typer.Exit(3)

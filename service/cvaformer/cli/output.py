@@ -1,0 +1,54 @@
+"""Writing a command's files."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cvaformer.data.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLE_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet")
+FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+
+
+def check_destination(path: Path | None, flag: str, endings: tuple[str, ...], table: Path) -> None:
+    """Refuse before the work is done, and never write over the user's table."""
+    if path is None:
+        return
+    if not path.name.lower().endswith(endings):
+        raise InputError(f"{flag} must end in {' or '.join(endings)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"{flag} names a folder that does not exist: {path.parent}")
+    if path.exists() and table.exists() and path.samefile(table):
+        raise InputError(f"{flag} would overwrite the table itself. Give another name.")
+
+
+def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
+    """CSV on standard output, unless there is a path."""
+    import pandas as pd
+
+    from cvaformer.data.stamps import format_times
+
+    ending = path.suffix.lower() if path else ""
+    if path and ending == ".parquet":
+        frame.to_parquet(path, index=False)
+        return
+    text = frame.copy()
+    for column in frame.columns.intersection(["id", "variable", "timestamp"]):
+        which, distinct = frame[column].factorize()
+        cells = (
+            format_times(pd.Index(distinct))
+            if column == "timestamp"
+            else list(map(_as_text, distinct))
+        )
+        text[column] = pd.Index(cells, dtype=object)[which]
+    separator = "\t" if ending == ".tsv" else ","
+    text.to_csv(path or sys.stdout, sep=separator, index=False, lineterminator="\n")
+
+
+def _as_text(name: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
+    return f"'{name}" if FORMULA.match(name) else name

@@ -1,0 +1,87 @@
+"""`cvaformer train`"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from cvaformer.cli.flags import (
+    MODELS,
+    DeviceFlag,
+    ModelsFlag,
+    TableArgument,
+    names_in,
+    numbers_in,
+    with_table_flags,
+)
+
+
+@with_table_flags
+def train(
+    table: TableArgument,
+    *,
+    horizon: Annotated[int | None, Option(help="Steps to forecast. Needed, unless --from.")] = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: the file's stem.")] = None,
+    models: ModelsFlag = MODELS,
+    preset: Annotated[
+        Literal["default", "paper"] | None, Option(help="paper is the published recipe.")
+    ] = None,
+    architecture: Annotated[Literal["cvaformer"], Option(help="The network.")] = "cvaformer",
+    lookback: Annotated[int | None, Option(help="Rows to read. Default: from the table.")] = None,
+    targets: Annotated[str | None, Option(help="Variables to forecast. Default: all.")] = None,
+    known: Annotated[str | None, Option(help="Variables whose future you will give.")] = None,
+    point: Annotated[
+        Literal["auto", "median", "mean"] | None,
+        Option(help="What `forecast` is. auto: the median, but the mean for sparse counts."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="TRAIN,VALIDATION,TEST",
+            help="Row counts or fractions. Only the training rows are then fitted.",
+        ),
+    ] = None,
+    continue_from: Annotated[
+        str | None, Option("--from", metavar="NAME[:VERSION]", help="Continue from a checkpoint.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="A GPT-2 model's hub id or folder.")] = None,
+    config: Annotated[Path | None, Option(help="A TOML file of settings over the preset.")] = None,
+    time_limit: Annotated[
+        float | None, Option(help="Seconds to spend on fitting, at most.")
+    ] = None,
+    seed: Annotated[int, Option(help="The same seed and table give the same model.")] = 0,
+    device: DeviceFlag = "auto",
+    promote: Annotated[bool, Option(help="Serve the new version.")] = True,
+    options: Any,
+) -> None:
+    """Train on a table and publish the model's next version. Run it again to resume."""
+    from cvaformer import training
+    from cvaformer.training.verdict import describe_training
+
+    try:
+        checkpoint = training.train(
+            table,
+            horizon,
+            name=name,
+            models=models,
+            preset=preset,
+            lookback=lookback,
+            targets=names_in(targets),
+            known=names_in(known),
+            point=point,
+            split=numbers_in(split, "--split") or None,
+            continue_from=continue_from,
+            backbone=backbone,
+            config=config,
+            time_limit=time_limit,
+            seed=seed,
+            device=device,
+            promote=promote,
+            options=options,
+        )
+    except training.NotPromotedError as held:
+        typer.echo(describe_training(held.checkpoint))
+        typer.echo(held, err=True)
+        raise typer.Exit(3) from None
+    typer.echo(describe_training(checkpoint))

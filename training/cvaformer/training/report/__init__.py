@@ -1,0 +1,1 @@
+"""Pictures of forecasts, and the HTML report of a backtest."""
