@@ -3,19 +3,25 @@
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from cvaformer.data.errors import InputError, NotFoundError
-from cvaformer.data.review import name_some
+from cvaformer.data.wording import listed, quoted
 from cvaformer.model.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.settings import Settings
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
+LONGEST_FILE_NAME = 255  # bytes
+VERSION = re.compile(r"[1-9][0-9]{0,17}")
 STATE = "promoted.json"
+LEFTOVERS = (".staging-", ".resume-", ".pruned-")  # the folders that a killed process leaves
+ABANDONED_SECONDS = 7 * 24 * 3600  # a running training writes far more often than this
 
 
 class Promotion(Settings):
@@ -30,8 +36,8 @@ class Promotion(Settings):
 def parse_reference(reference: str) -> tuple[str, int | None]:
     """Split NAME or NAME:VERSION."""
     name, colon, version = reference.partition(":")
-    if colon and not version.isdecimal():
-        raise InputError(f"{name_some([reference])} is not NAME or NAME:VERSION, such as demo:2.")
+    if colon and not VERSION.fullmatch(version):
+        raise InputError(f"{quoted(reference)} is not NAME or NAME:VERSION, such as demo:2.")
     return name, int(version) if colon else None
 
 
@@ -40,20 +46,28 @@ class ModelStore:
         self.root = Path(root)
 
     def folder(self, name: str) -> Path:
-        if not NAME.fullmatch(name):
+        if not _is_name(name):
             raise InputError(
-                f"{name_some([name])} cannot name a model. Use up to 100 letters, digits, "
+                f"{quoted(name)} cannot name a model. Use up to 100 letters, digits, "
                 "'_', '-' and '.', starting with a letter or digit."
             )
         return self.root / name
 
     def names(self) -> list[str]:
-        found = (path.name for path in self.root.glob("*") if NAME.fullmatch(path.name))
+        found = (path.name for path in self.root.glob("*") if _is_name(path.name))
         return sorted(name for name in found if self.versions(name))
 
     def versions(self, name: str) -> list[int]:
-        found = (path.name for path in self.folder(name).glob("[1-9]*"))
-        return sorted(int(version) for version in found if version.isdecimal())
+        found = (path.name for path in self.folder(name).glob("*"))
+        return sorted(int(version) for version in found if VERSION.fullmatch(version))
+
+    def require(self, name: str) -> list[int]:
+        """The versions of a model that must exist."""
+        if versions := self.versions(name):
+            return versions
+        raise NotFoundError(
+            f"There is no model {name!r}. Models: {listed(self.names()) or 'none yet'}."
+        )
 
     def promotion(self, name: str) -> Promotion:
         try:
@@ -67,11 +81,7 @@ class ModelStore:
 
     def open(self, name: str, version: int | None = None) -> Checkpoint:
         """That version, or the promoted one."""
-        versions = self.versions(name)
-        if not versions:
-            raise NotFoundError(
-                f"There is no model {name!r}. Models: {name_some(self.names()) or 'none yet'}."
-            )
+        versions = self.require(name)
         if version is None:
             version = self.promotion(name).version
         if version not in versions:
@@ -97,13 +107,54 @@ class ModelStore:
             shutil.rmtree(staging, ignore_errors=True)
         return self.open(name, version)
 
-    def promote(self, name: str, version: int) -> None:
-        self.open(name, version).verify()
+    def promote(self, name: str, version: int, check: Callable[[], None] | None = None) -> None:
+        """Serve that version, unless `check` raises. No other change can come between the two."""
+        self.require(name)
         with self._lock(name):
+            if check:
+                check()
+            self.open(name, version).verify()
             state = self.promotion(name)
             earlier = tuple(v for v in (*state.earlier, state.version) if v not in (None, version))
             change = {"version": version, "earlier": earlier, "rolled_back": False}
             self._save(name, state.model_copy(update=change))
+
+    def rollback(self, name: str) -> int:
+        """Serve the latest sound version that was promoted before this one, and return it."""
+        self.require(name)
+        with self._lock(name):
+            state = self.promotion(name)
+            for place, version in reversed(list(enumerate(state.earlier))):
+                try:
+                    self.open(name, version).verify()
+                except (NotFoundError, CheckpointError):
+                    continue
+                change = {"version": version, "earlier": state.earlier[:place], "rolled_back": True}
+                self._save(name, state.model_copy(update=change))
+                return version
+        raise InputError(
+            f"Model {name!r} has no sound version that was promoted earlier. Its latest are "
+            f"{self.versions(name)[-8:]}: choose one with `cvaformer models promote`."
+        )
+
+    def prune(self, name: str, keep: int) -> list[int]:
+        """Delete all but the `keep` latest versions, the promoted one and the one before it."""
+        if keep < 1:
+            raise InputError(
+                "--keep must be 1 or more: training may be about to promote the latest."
+            )
+        folder = self.folder(name)
+        _clear_abandoned(folder)  # first, since the disk may be full
+        self.require(name)
+        with self._lock(name):
+            state, versions = self.promotion(name), self.versions(name)
+            before = [version for version in state.earlier if version in versions][-1:]
+            doomed = [v for v in versions[:-keep] if v not in (state.version, *before)]
+            for version in doomed:
+                # Renamed first, so that no reader ever lists a version that has lost some files.
+                hidden = (folder / str(version)).rename(folder / f".pruned-{uuid.uuid4().hex}")
+                shutil.rmtree(hidden, ignore_errors=True)  # NFS keeps files that a server has open
+        return doomed
 
     def _lock(self, name: str) -> FileLock:
         return FileLock(self.folder(name) / ".lock")
@@ -113,6 +164,19 @@ class ModelStore:
         draft.write_text(state.model_dump_json())
         _flush(draft)
         draft.replace(self.folder(name) / STATE)
+        _flush(self.folder(name))
+
+
+def _is_name(name: str) -> bool:
+    return bool(NAME.fullmatch(name)) and len(name.encode()) <= LONGEST_FILE_NAME
+
+
+def _clear_abandoned(folder: Path) -> None:
+    for leftover in (path for start in LEFTOVERS for path in folder.glob(f"{start}*")):
+        with suppress(FileNotFoundError):  # its owner is alive, and has just moved something
+            written = max(path.stat().st_mtime for path in (leftover, *leftover.iterdir()))
+            if time.time() - written > ABANDONED_SECONDS:
+                shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:
