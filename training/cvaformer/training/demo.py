@@ -32,7 +32,7 @@ def synthetic_site(days: int = DAYS, seed: int = 0) -> pd.DataFrame:
     """Weather drives solar output; weather and people drive the load."""
     random = np.random.default_rng(seed)
     times = pd.date_range("2026-03-02", periods=24 * days, freq="h", name="timestamp")
-    hour, day = times.hour.to_numpy(), times.dayofyear.to_numpy()
+    hour, day = times.hour.to_numpy(), times.day_of_year.to_numpy()
 
     def drift(hours: float) -> Floats:
         """Noise of deviation 1 that remembers about that many hours."""
@@ -46,7 +46,7 @@ def synthetic_site(days: int = DAYS, seed: int = 0) -> pd.DataFrame:
     afternoon = np.cos(2 * np.pi * (hour - 15) / 24)
     temperature = 12 + 9 * summer + 5 * clear * afternoon + 2 * drift(72)
     opening = 1 / (1 + np.exp(2 * (7.5 - hour))) / (1 + np.exp(1.5 * (hour - 17.5)))
-    attendance = np.array([0.95, 1, 1, 0.95, 0.7, 0.08, 0.04])[times.dayofweek]
+    attendance = np.array([0.95, 1, 1, 0.95, 0.7, 0.08, 0.04])[times.day_of_week]
     people = random.poisson(2 + 240 * opening * attendance * (1 + 0.06 * drift(12)))
     climate = 9 * np.maximum(temperature - 19, 0) + 5 * np.maximum(12 - temperature, 0)
     load = 180 + 0.9 * people + climate * (0.5 + opening) + 6 * drift(4)
