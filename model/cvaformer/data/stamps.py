@@ -92,7 +92,8 @@ def anchor_rows(
 ) -> tuple[Anchor, Ints]:
     """The anchor of a request that dates every row, and each row's steps from it (0 or less)."""
     anchor, offsets = _anchor(timestamps, frequency, timezone or trained_zone, "timestamps")
-    refuse_coarser(np.ediff1d(np.unique(offsets)), frequency, sparse=False)
+    steps: Ints = np.unique(offsets)
+    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=False)
     return anchor, offsets
 
 

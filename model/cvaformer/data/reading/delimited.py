@@ -3,11 +3,12 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 import charset_normalizer
-import clevercsv
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -23,8 +24,9 @@ _HEAD_BYTES = 1 << 20
 
 def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> Sheet:
     data, found = _as_utf8(data, encoding, legacy or "cp1252")
-    lines = list(islice(io.StringIO(data[:_HEAD_BYTES].decode(errors="ignore"), None), HEAD_ROWS))
-    if not data.strip():
+    head = data[:_HEAD_BYTES].decode("utf-8-sig", "ignore").replace("\0", "")
+    lines = list(islice(io.StringIO(head, None), HEAD_ROWS))
+    if not head.strip():
         raise InputError("The file is empty. Export the table again.")
     separator = _separator(lines)
     try:
@@ -40,6 +42,8 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
 
 def _as_utf8(data: bytes, encoding: str | None, legacy: str) -> tuple[bytes, str]:
     if encoding is None:
+        if data.isascii() and b"\0" not in data[:4]:  # nothing to decode
+            return data, "ascii"
         # A table is nearly all digits: too few letters to tell one legacy encoding from another.
         choices = [*_UNICODE, legacy]
         best = charset_normalizer.from_bytes(data, cp_isolation=choices, threshold=1).best()
@@ -49,17 +53,24 @@ def _as_utf8(data: bytes, encoding: str | None, legacy: str) -> tuple[bytes, str
                 "cp1251 or shift_jis, or give a file that ends in .parquet or .xlsx."
             )
         encoding = best.encoding
+        if encoding == "utf_8":
+            return data, encoding
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+        return data.decode(encoding).encode(), encoding
     except (LookupError, UnicodeError) as error:
         raise InputError(f"The file is not {encoding} text ({error}). Check --encoding.") from error
 
 
 def _separator(lines: list[str]) -> str:
     # The start of the later lines is enough, and leaves out most titles.
-    sample = "\n".join(line[:500].rstrip("\n") for line in lines[-40:])
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
-    return dialect.delimiter if dialect and dialect.delimiter in _SEPARATORS else ","
+    sample = "\n".join(line[:500].rstrip("\n") for line in lines[-30:])
+    present = [separator for separator in _SEPARATORS if separator in sample]
+    if len(present) < 2:
+        return present[0] if present else ","
+    import clevercsv  # takes longer to import than a small table takes to read
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=present)
+    return dialect.delimiter if dialect and dialect.delimiter in present else ","
 
 
 def _grid(data: bytes, separator: str, width: int) -> pa.Table:
@@ -70,21 +81,26 @@ def _grid(data: bytes, separator: str, width: int) -> pa.Table:
         uneven[row.number - 1] = next(csv.reader([row.text], delimiter=separator), [])
         return "skip"
 
-    names = [str(place) for place in range(width)]
-    grid = arrow_csv.read_csv(
-        pa.BufferReader(data),
-        # One thread, or the rows that are set aside have no numbers.
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 23),
-        arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-    if not uneven:
-        return grid
+    def parse(handler: Callable[[arrow_csv.InvalidRow], str] | None) -> pa.Table:
+        names = [str(place) for place in range(width)]
+        return arrow_csv.read_csv(
+            pa.BufferReader(data),
+            # With several threads, the rows that are set aside would have no numbers.
+            arrow_csv.ReadOptions(column_names=names, use_threads=not handler, block_size=1 << 22),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    with suppress(pa.ArrowInvalid):
+        return parse(None)
+    grid = parse(set_aside)
     rest = {
         str(place): pa.array(
             [row[place] if place < len(row) else None for row in uneven.values()], pa.string()

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cvaformer.data import clock
-from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.rows import Rows
 from cvaformer.data.reading.spacing import Placement
 from cvaformer.data.table import Table
-from cvaformer.data.wording import counted, listed, moment, quoted
+from cvaformer.data.wording import counted, listed, moment
 
 _MOST_ABSENT_CELLS = 200_000_000
 
@@ -67,7 +67,7 @@ def lay_out(
     if trimmed := int((~inside).sum()):
         notes.append(f"Left out {counted(trimmed, 'row')} with no values at the start or end.")
     if gaps := int(bounds[-1]) - len(places):
-        meaning = "zero" if absent == "zero" else "missing"
+        meaning = absent or "missing (--absent zero reads them as 0)"
         notes.append(f"Read {counted(gaps, 'step')} with no row as {meaning}.")
     if stale:
         notes.append(
@@ -104,28 +104,6 @@ def without_strays(rows: Rows, placement: Placement, notes: list[str]) -> tuple[
     keep = alive[rows.series] & ~placement.stray
     kept = replace(placement, origins=placement.origins[alive], steps=placement.steps[keep])
     return rows.where(keep), kept
-
-
-def counts_without_zeros(values: Floats) -> Bools:
-    """Which variables look like counts that are only written down when they are above zero."""
-    lows = np.fmin.reduce(values)
-    likely = (lows >= 1) & (lows <= 5) & (np.fmax.reduce(values) >= lows)
-    for place in np.flatnonzero(likely):
-        likely[place] = not (values[:, place] % 1 > 0).any()
-    return np.asarray(likely)
-
-
-def ask_about_absent_counts(rows: Rows, placement: Placement) -> None:
-    absent = int((placement.gaps - 1).sum())
-    holidays = 0.06 if placement.frequency.step.unit == "business day" else 0.02
-    if absent < 3 or 1 - placement.fill < holidays:
-        return
-    for place in np.flatnonzero(counts_without_zeros(rows.values))[:1]:
-        raise InputError(
-            f"{quoted(rows.variables[place])} holds counts that are never 0, and "
-            f"{counted(absent, 'step')} have no row. Give --absent zero if no row means none, "
-            "or --absent missing if it means unknown."
-        )
 
 
 def _spans(steps: Ints, series: Ints) -> _Spans:

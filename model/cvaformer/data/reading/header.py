@@ -79,9 +79,12 @@ def _locate(head: list[list[str]]) -> tuple[int | None, int]:
     def merit(row: int) -> tuple[int, bool, int, int]:
         names = {head[row][place] for place in named} - {""}
         units = sum(bool(_UNIT.search(cell)) for cell in head[row])
-        return len(names), vocabulary.mentions(head[row][key], vocabulary.TIME), -units, row
+        names_time = vocabulary.mentions(head[row][key], vocabulary.TIME)
+        return len(names), names_time, -units, row
 
     above = [row for row in range(first) if row not in keyed and merit(row)[0]]
+    # Names may be numbers, as pandas writes them, but not right below a row of words.
+    above = [row for row in above if "text" in kinds[row].values() or row - 1 not in above]
     if not above:
         return None, keyed[0]
     header = max(above, key=merit)

@@ -16,34 +16,26 @@ from cvaformer.data.wording import listed, quoted
 
 def find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str, ...]:
     """The fewest columns that tell apart the rows which share a time."""
-    keys = _codes(times)
-    rows, groups = len(keys), _count(keys)
-    if groups > 0.9 * rows:
-        # A few repeats are mistakes or a clock change; only a plain name makes a column the id.
-        plain = [name for name in free if vocabulary.is_called(name, vocabulary.PLAIN_IDS)]
-        plain += [name for name in free if groups < rows and _holds_runs(sheet, name)]
-        return tuple(name for name in plain if 2 * _count(_labels(sheet, name)[0]) <= rows)[:1]
+    rows = len(times)
+    moments = np.arange(rows) if (np.diff(times) > 0).all() else _codes(times)
+    if _count(moments) > 0.9 * rows:
+        # A few repeats are mistakes or a clock change, so only its name can make a column the id.
+        named = [name for name in free if _names_a_series(sheet, name)]
+        return tuple(name for name in named if 2 * _count(_labels(sheet, name)[0]) <= rows)[:1]
 
-    busiest = int(np.bincount(keys).max())
-    labels: dict[str, Ints] = {}
-    for names, is_label in _tiers(sheet, free):
-        # A column with far more values than there are rows at one time holds readings.
-        limit = max(2 * busiest, rows // 3) if is_label else 1.25 * busiest
-        found = {name: _labels(sheet, name)[0] for name in names if _count(keys) < rows}
-        found = {name: codes for name, codes in found.items() if _count(codes) <= limit}
-        while found and _count(keys) < rows:
-            splits = {name: _combine([keys, codes]) for name, codes in found.items()}
-            best = max(splits, key=lambda name: (_count(splits[name]), -_count(found[name])))
-            gain = _count(splits[best]) - _count(keys)
-            if gain < 0.05 * rows or (not is_label and 3 * gain < _count(keys)):
-                break
-            keys, labels[best] = splits[best], found.pop(best)
-
-    for name in list(labels) if len(labels) > 1 else []:
-        others = [codes for other, codes in labels.items() if other != name]
-        if others and _count(_combine([_codes(times), *others])) >= 0.99 * _count(keys):
-            del labels[name]
-    return tuple(name for name in free if name in labels)
+    # A column with far more values than there are rows at one time holds readings or remarks.
+    busiest = int(np.bincount(moments).max())
+    labels, whole_numbers = _candidates(sheet, free)
+    chosen = _split(sheet, moments, {}, labels, max(2 * busiest, rows // 3))
+    if whole_numbers and _groups(moments, chosen) < 0.95 * rows:
+        # Bare numbers are ids only if they leave next to no time repeated.
+        extended = _split(sheet, moments, chosen, whole_numbers, int(1.25 * busiest))
+        chosen = extended if _groups(moments, extended) >= 0.98 * rows else chosen
+    for name in list(chosen) if len(chosen) > 1 else []:
+        others = {other: codes for other, codes in chosen.items() if other != name}
+        if _groups(moments, others) >= 0.99 * _groups(moments, chosen):
+            chosen = others
+    return tuple(name for name in free if name in chosen)
 
 
 def read_ids(sheet: Sheet, columns: Sequence[str]) -> tuple[Ints, list[str]]:
@@ -83,28 +75,51 @@ def is_label_name(name: str) -> bool:
     )
 
 
-def _tiers(sheet: Sheet, free: Sequence[str]) -> list[tuple[list[str], bool]]:
-    """Columns named as ids, then other text, then whole numbers; and whether they are labels."""
-    named = [name for name in free if is_label_name(name)]
-    text, whole = [], []
+def _names_a_series(sheet: Sheet, name: str) -> bool:
+    if vocabulary.is_called(name, vocabulary.PLAIN_IDS):
+        return True
+    return (
+        is_label_name(name)
+        and vocabulary.mentions(name, vocabulary.SERIES | {"sku"})
+        and (len(vocabulary.words(name)) > 1 or not mostly_numbers(sheet.columns[name]))
+    )
+
+
+def _candidates(sheet: Sheet, free: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Columns that hold text or are named as ids; and the other columns of whole numbers."""
+    labels, whole_numbers = [], []
     for name in free:
         cells = sheet.columns[name]
-        if name in named or holds_dates(cells) or holds_times_of_day(cells):
+        if holds_dates(cells) or holds_times_of_day(cells):
             continue
-        if not mostly_numbers(cells):
-            text.append(name)
+        if is_label_name(name) or not mostly_numbers(cells):
+            labels.append(name)
         elif not any("." in cell.removesuffix(".0") or "," in cell for cell in sample_text(cells)):
-            whole.append(name)
-    return [(named, True), (text, True), (whole, False)]
+            whole_numbers.append(name)
+    return labels, whole_numbers
 
 
-def _holds_runs(sheet: Sheet, name: str) -> bool:
-    """Whether a text column names a few series, which only just overlap in time."""
-    cells = sheet.columns[name]
-    if mostly_numbers(cells) or holds_dates(cells) or holds_times_of_day(cells):
-        return False
-    codes = _labels(sheet, name)[0]
-    return 1 < _count(codes) == np.count_nonzero(np.diff(codes)) + 1 and is_label_name(name)
+def _split(
+    sheet: Sheet, moments: Ints, chosen: dict[str, Ints], names: Sequence[str], most_values: int
+) -> dict[str, Ints]:
+    """Add to the chosen columns, the most telling first, while that tells more rows apart."""
+    left = {name: _labels(sheet, name)[0] for name in names}
+    left = {name: codes for name, codes in left.items() if _count(codes) <= most_values}
+    keys = _combine([moments, *chosen.values()])
+    while left and _count(keys) < len(keys):
+        splits = {name: _combine([keys, codes]) for name, codes in left.items()}
+        best = max(
+            splits,
+            key=lambda name: (_count(splits[name]), -_count(left[name]), is_label_name(name)),
+        )
+        if _count(splits[best]) - _count(keys) < 0.02 * len(keys):
+            break
+        keys, chosen = splits[best], chosen | {best: left.pop(best)}
+    return chosen
+
+
+def _groups(moments: Ints, columns: dict[str, Ints]) -> int:
+    return _count(_combine([moments, *columns.values()]))
 
 
 def _labels(sheet: Sheet, name: str) -> tuple[Ints, list[str]]:

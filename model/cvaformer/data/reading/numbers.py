@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,16 +20,17 @@ from cvaformer.data.wording import counted, listed, quoted
 
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽₺]|[A-Z]{3} )? ?(?P<inner>-)?"
-    r"(?P<digits>\d(?:[\d.,]|[ '\u2019](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<digits>\d(?:[\d.,]|[ '](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
     r"(?(open)\))"
 )
+_PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
 _SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 _OTHER_MARK = {".": ",", ",": "."}
 # How a number may be written, by decimal mark. Groups of two are the Indian lakh and crore.
 _STYLES = {
     mark: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '\u2019]\d{{3}})+|[1-9]\d?(?:,\d\d)+[{other}]\d{{3}})"
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+[{other}]\d{{3}})"
         rf"(?:[{mark}]\d*)?"
     )
     for mark, other in _OTHER_MARK.items()
@@ -50,8 +52,7 @@ class _Written(NamedTuple):
 
 
 def _take_apart(text: str) -> _Written | None:
-    text = unicodedata.normalize("NFKC", text).strip("\"'").replace("\u2212", "-")
-    parts = _NUMBER.fullmatch(text.replace("\u2013", "-"))
+    parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
     if parts is None:
         return None
     marks = "".join(mark for mark, style in _STYLES.items() if style.fullmatch(parts["digits"]))
@@ -113,11 +114,16 @@ class NumberReader:
         marks = set(self._shown.values()) - {None}
         self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
 
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            self._quick = dict(
+                zip(self.columns, pool.map(self._read_quickly, self.columns), strict=True)
+            )
+
     def read(self, name: str) -> Floats:
         cells = self.sheet.columns[name]
         if pa.types.is_temporal(cells.type):
             raise NotNumbersError("holds times")
-        values = self._read_quickly(name)
+        values = self._quick[name]
         if values is None:
             values = self._read_each_spelling(name)
         if infinite := int(np.isinf(values).sum()):
@@ -126,22 +132,27 @@ class NumberReader:
         return values
 
     def _read_quickly(self, name: str) -> Floats | None:
+        """The values, if the column needs no more than whole-column operations."""
         cells = self.sheet.columns[name]
         if not is_text(cells):
             return plain_numbers(cells)
         mark = self.decimal or self._shown[name] or self.settled
         if mark is None and self.sheet.separator == ",":
             mark = "."
-        if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        if mark == ",":
-            cells = pc.replace_substring(cells, ",", ".")
-        values = plain_numbers(cells)
-        if values is None:
-            cells = pc.utf8_trim_whitespace(cells)
-            blank = pc.is_in(pc.ascii_lower(cells), pa.array(self._blank, cells.type))
-            values = plain_numbers(pc.if_else(blank, pa.scalar(None, cells.type), cells))
-        return values
+        if mark == "." and (values := plain_numbers(cells)) is not None:
+            return values
+        if mark == "," and (values := plain_numbers(_swap_marks(cells))) is not None:
+            return values
+        cells = pc.ascii_trim_whitespace(cells)
+        blank = pc.is_in(pc.ascii_lower(cells), pa.array(self._blank, cells.type))
+        cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
+        thousands = _OTHER_MARK[mark or ","]
+        if pc.any(pc.match_substring(cells, thousands)).as_py():
+            style = mark and f"^-?{_STYLES[mark].pattern}$"
+            if not style or not pc.all(pc.match_substring_regex(cells, style)).as_py():
+                return None
+            cells = pc.replace_substring(cells, thousands, "")
+        return plain_numbers(_swap_marks(cells) if mark == "," else cells)
 
     def _read_each_spelling(self, name: str) -> Floats:
         codes, spellings = distinct(self.sheet.columns[name])
@@ -201,12 +212,10 @@ class NumberReader:
         if seen == "." and separator != ";":
             return "," if self.remembered == "," and separator == "\t" else "."
         if seen == "," and separator == ",":
-            if self.remembered is None:
-                self.sheet.notes.append(
-                    f"Read the commas in {quoted(name)} as thousands. If they are decimal "
-                    "commas, give --decimal ,"
-                )
-            return self.remembered or "."
+            self.sheet.notes.append(
+                f"Read the commas in {quoted(name)} as thousands. If they are not, give --decimal ,"
+            )
+            return None if self.remembered == "," else "."
         return None if (seen, separator, self.remembered) == (",", ";", ".") else self.remembered
 
     def _note_missing(self, name: str, count: int, reason: str) -> None:
@@ -215,7 +224,20 @@ class NumberReader:
         )
 
 
+def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Exchange points and commas. Lengths stay, so each chunk's bytes are translated whole."""
+
+    def swap(chunk: pa.Array) -> pa.Array:
+        valid, offsets, text = chunk.buffers()
+        swapped = pa.py_buffer(bytes(text or b"").translate(bytes.maketrans(b".,", b",.")))
+        buffers = [valid, offsets, swapped]
+        return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
+
+    return pa.chunked_array([swap(chunk) for chunk in cells.chunks], cells.type)
+
+
 def _mark_shown(numbers: Sequence[_Written | None]) -> str | None:
     """The decimal mark of most of the numbers that can be read in only one way."""
     marks = [parts.marks for parts in numbers if parts and len(parts.marks) == 1]
-    return max(_STYLES, key=marks.count) if marks else None
+    mostly_words = 2 * numbers.count(None) > len(numbers)
+    return max(_STYLES, key=marks.count) if marks and not mostly_words else None

@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cvaformer.data import clock
-from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
-from cvaformer.data.reading import grid, roles, sentinels, spacing
+from cvaformer.data.reading import counts, grid, roles, sentinels, spacing
 from cvaformer.data.reading import variables as columns
 from cvaformer.data.reading.axis import time_axis, up_to
 from cvaformer.data.reading.ids import read_ids
 from cvaformer.data.reading.numbers import NumberReader
 from cvaformer.data.reading.row_times import read_row_times, rows_with_times
-from cvaformer.data.reading.rows import Rows, in_order
+from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
 from cvaformer.data.reading.zones import zone_name
@@ -70,7 +68,7 @@ def read_table(
         rows, stopped = columns.without_stopped(rows, placement, found.kept)
         ignored |= stopped
         if absent is None:
-            grid.ask_about_absent_counts(rows, placement)
+            counts.ask_about_absent_rows(rows, placement)
     table = grid.lay_out(*grid.without_strays(rows, placement, notes), absent, notes)
 
     zone = clock.zone_of(table.times)
@@ -129,9 +127,8 @@ def _read_rows(
             for name, column in zip(variables, wanted, strict=True)
         }
         ignored = {name: "is not a variable of the model" for name in free if name not in id_names}
-    values: Floats = np.stack(list(read.values())).T
-    filled = np.asarray(~np.isnan(values).all(axis=1))
-    times = time_axis(reading, series, filled, options, past, sheet.notes)
+    values = columns.side_by_side(list(read.values()))
+    times = time_axis(reading, series, filled_rows(values), options, past, sheet.notes)
 
     settled = TableOptions(
         time=",".join(time_names) or None,
@@ -152,7 +149,7 @@ def _place(rows: Rows, options: TableOptions, past: TableOptions) -> spacing.Pla
     absent = options.absent or past.absent
     alias = options.freq or past.freq
     if alias is None:
-        sparse = absent is not None or bool(grid.counts_without_zeros(rows.values).any())
+        sparse = absent is not None or counts.count_without_zeros(rows) is not None
         return spacing.infer_placement(rows.times, rows.series, sparse=sparse)
     placement = spacing.place(rows.times, rows.series, Frequency.parse(alias))
     if options.freq is None:

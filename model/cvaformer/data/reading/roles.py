@@ -30,7 +30,7 @@ def time_columns(
     # A frame's leftover integer "index" is not the dated one that the model was trained on.
     if columns == ("index",) and not stepwise and not holds_dates(sheet.columns["index"]):
         columns = ()
-    if len(columns) == 1:
+    if len(columns) == 1 and alias and Frequency.parse(alias).seconds:
         columns = with_time_of_day(sheet, columns[0], taken)
     columns = columns or find_time_columns(sheet, taken)
     if columns or stepwise:

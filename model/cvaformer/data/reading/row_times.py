@@ -43,6 +43,8 @@ def read_row_times(
 def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> Bools:
     """Which rows to keep. Blank lines, footnotes and totals go; a damaged time is refused."""
     unread = reading.unread
+    if not reading.dated:
+        unread[-1] |= _ends_with_total(sheet)  # a total of steps is a step too
     if not unread.any():
         return ~unread
     strays = sheet.where(unread)
@@ -73,6 +75,15 @@ def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) ->
             f"(first: row {strays.rows[worded[0]]})."
         )
     return ~unread
+
+
+def _ends_with_total(sheet: Sheet) -> bool:
+    labels = [cells for cells in sheet.columns.values() if is_text(cells) and len(cells) > 1]
+    return any(
+        vocabulary.TOTAL.match(str(cells[-1]))
+        and pc.index(cells, cells[-1]).as_py() == len(cells) - 1
+        for cells in labels
+    )
 
 
 def _unreadable(sheet: Sheet, columns: tuple[str, ...], place: int) -> InputError:
@@ -156,10 +167,13 @@ def _from_numbers(
                 "give --freq step."
             )
             return Reading(scaled((numbers - _SPREADSHEET_DAYS) * (DAY / SECOND), SECOND))
+    if dated is False and not whole:
+        gaps = np.diff(np.unique(numbers[known]))
+        return Reading(scaled((numbers - low) / (np.median(gaps) if len(gaps) else 1)), dated=False)
     if not whole or max(-low, high) > 2**53:
         raise InputError(
             f"The time column {quoted(name)} holds numbers that are neither whole steps nor "
-            "dates. Write dates or whole numbers there, or give another column as --time."
+            "dates. Give --freq step to count the rows from 0, or another column as --time."
         )
     return Reading(scaled(numbers), dated=False)
 

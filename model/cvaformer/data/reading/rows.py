@@ -23,7 +23,7 @@ class Rows:
 
     @property
     def filled(self) -> Bools:
-        return np.asarray(~np.isnan(self.values).all(axis=1))
+        return filled_rows(self.values)
 
     def where(self, keep: Bools) -> Self:
         if keep.all():
@@ -40,6 +40,13 @@ class Rows:
         return time if self.ids is None else f"{time} of id {quoted(self.ids[self.series[row]])}"
 
 
+def filled_rows(values: Floats) -> Bools:
+    """Which rows have any value. The first variable settles most of them."""
+    filled: Bools = ~np.isnan(values[:, 0])
+    filled[~filled] = ~np.isnan(values[~filled]).all(axis=1)
+    return filled
+
+
 def in_order(rows: Rows, cure: str) -> Rows:
     """One row for each series and time. Rows that repeat a time must not disagree."""
     instants = clock.instants(rows.times)
@@ -48,7 +55,7 @@ def in_order(rows: Rows, cure: str) -> Rows:
         return rows
     order = np.lexsort((instants, rows.series))
     rows = replace(
-        rows, times=rows.times[order], series=rows.series[order], values=rows.values[order]
+        rows, times=rows.times[order], series=rows.series[order], values=rows.values.take(order, 0)
     )
     is_new = np.append(True, (np.diff(instants[order]) != 0) | (np.diff(rows.series) != 0))
     if is_new.all():

@@ -41,9 +41,11 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
     lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
     sure: dict[float, list[int]] = {}
     doubts: list[tuple[float, int]] = []
-    for place, ends in enumerate(zip(lows.tolist(), highs.tolist(), strict=True)):
-        for end in {end for end in ends if not np.isnan(end)}:
-            verdict = _judge(values[:, place], end)
+    for ends in (lows, highs):
+        counts = np.bincount(np.flatnonzero(values == ends) % len(ends), minlength=len(ends))
+        for place in np.flatnonzero(counts).tolist():
+            end = float(ends[place])
+            verdict = _judge(values[:, place], end, int(counts[place]))
             if verdict == "sure":
                 sure.setdefault(end, []).append(place)
             elif verdict == "doubtful":
@@ -72,12 +74,12 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
     return entries
 
 
-def _judge(column: Floats, end: float) -> str | None:
+def _judge(column: Floats, end: float, count: int) -> str | None:
     """Whether a column's lowest or highest value is a sentinel: "sure", "doubtful" or None."""
     nines, round_negative = _NINES.fullmatch(_text(end)), _ROUND.fullmatch(_text(end))
-    count = int((column == end).sum())
     if count < (1 if nines and abs(end) >= 999 else 2 if nines or round_negative else 3):
         return None
+    column = np.ascontiguousarray(column)
     rest = column[(column != end) & ~np.isnan(column)]
     if not len(rest):
         return "sure" if nines and end <= -999 else None

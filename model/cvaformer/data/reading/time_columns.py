@@ -16,17 +16,19 @@ from cvaformer.data.reading.vocabulary import is_called, mentions
 _TIME_OF_DAY = re.compile(
     r"(?:[01]?\d|2[0-4])(?:[:h][0-5]\d.*|\.[0-5]\d\.[0-5]\d| ?[ap]m)|\d{4} ?UTC", re.IGNORECASE
 )
+_DATA = frozenset({"data"})
 _FINER_PARTS = (words.MONTH, words.DAY, words.HOUR, words.MINUTE)
 
 
 def find_time_columns(sheet: Sheet, taken: Collection[str]) -> tuple[str, ...]:
-    """A date with its time of day, a year with its month and day, or steps. None if none fit."""
+    """A date with its time of day, a year with its month and day, or steps. Empty if none fit."""
     free = [name for name in sheet.columns if name not in taken]
     dated = [name for name in free if holds_dates(sheet.columns[name])]
     if dated:
         best = dated[0] if len(dated) == 1 else max(dated, key=lambda name: _merit(sheet, name))
-        if _varies(sheet, best) or not _numeric_time(sheet, free):
-            return with_time_of_day(sheet, best, taken)
+        columns = with_time_of_day(sheet, best, taken)
+        if columns[1:] or _varies(sheet, best) or not _numeric_time(sheet, free):
+            return columns
     return _numeric_time(sheet, free)
 
 
@@ -64,6 +66,8 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
     def called(vocabulary: frozenset[str]) -> list[str]:
         return [name for name in free if is_called(name, vocabulary)][:1]
 
+    # "Data" is a date in Italian and Portuguese only.
+    free = [name for name in free if not is_called(name, _DATA) or _rises(sheet, name)]
     named = [name for name in free if is_called(name, words.DATE)]
     if not named and (parts := called(words.YEAR)):
         for vocabulary in _FINER_PARTS:
@@ -72,12 +76,10 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
             parts += called(vocabulary)
         return tuple(parts if parts[1:] else parts + (called(words.QUARTER) or called(words.WEEK)))
     named += [name for name in free if is_called(name, words.TIME)]
-    named += [
-        name for name in free if mentions(name, words.DATE - {"data"}) and _rises(sheet, name)
-    ]
+    named += [name for name in free if mentions(name, words.DATE) and _rises(sheet, name)]
     named += [name for name in free if is_called(name, words.STEP) and _rises(sheet, name)]
     named += [name for name in free if mentions(name, words.TIME) and _rises(sheet, name)]
-    named += [name for name in free[:1] if UNNAMED.fullmatch(name) and _rises(sheet, name)]
+    named += [name for name in free if UNNAMED.fullmatch(name) and _rises(sheet, name)]
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
     return with_time_of_day(sheet, named[0], set(sheet.columns) - set(free)) if named else ()

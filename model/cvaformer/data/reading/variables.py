@@ -20,6 +20,7 @@ from cvaformer.data.reading.spacing import Placement
 from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
 from cvaformer.data.wording import listed, moment, quoted
 
+_BLOCK = 4096
 _TIME_PARTS = {
     "year": vocabulary.YEAR,
     "quarter": vocabulary.QUARTER,
@@ -94,6 +95,14 @@ def choose_variables(
     return columns, ignored
 
 
+def side_by_side(columns: Sequence[Floats]) -> Floats:
+    """Stack as (row, variable), in blocks that fit the cache: several times quicker when long."""
+    values = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(values), _BLOCK):
+        values[start : start + _BLOCK].T[:] = [column[start : start + _BLOCK] for column in columns]
+    return values
+
+
 def without_stopped(
     rows: Rows, placement: Placement, keep: Collection[str]
 ) -> tuple[Rows, dict[str, str]]:
@@ -122,9 +131,9 @@ def without_stopped(
 
 
 def _why_not(name: str, values: Floats, times: Reading) -> str | None:
-    if np.isnan(values).all():
+    if np.isnan(values[0]) and np.isnan(values).all():
         return "is empty"
-    if (values[:1000] % 1 != 0).any():
+    if (values[:1000] % 1 > 0).any():
         return None
     nameless = UNNAMED.fullmatch(name) is not None and name.endswith((" 0", " 1"))
     if name == "index" or nameless or vocabulary.is_called(name, vocabulary.COUNTER):

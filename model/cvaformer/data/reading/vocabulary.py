@@ -23,7 +23,8 @@ SIDE_TIME = _set("end ende to bis until created updated modified exported loaded
 
 COUNTER = _set("index idx id no nr num row rowid n step seq #")
 LABEL = _set("id sku key code ean upc gtin")
-SERIES = _set("store shop item product series station site sensor meter device dept department")
+SERIES = _set("store shop item product series station site sensor meter device dept symbol ticker")
+SALES = _set("sales sold units qty quantity orders demand count visits bookings absatz menge")
 PLAIN_IDS = _set("id uniqueid itemid seriesid series")
 
 TOTAL = re.compile(r"\b(?:(?:sub|grand)?totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
