@@ -1,0 +1,109 @@
+"""Calls to the service: JSON in and out, with retries and the server's own error messages."""
+
+import random
+import time
+from typing import Any
+
+import httpx
+import orjson
+
+from cvaformer.data.errors import InputError, NotFoundError
+
+CONNECT_SECONDS = 5
+FIRST_PAUSE_SECONDS = 0.1
+_TRY_AGAIN = (429, 502, 503)
+_DROPPED = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+_MISTAKES = {404: NotFoundError, 413: InputError, 422: InputError}
+
+
+class ServerError(OSError):
+    """The service could not be reached, refused the key, or failed. Bad input is an InputError."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Connection:
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        timeout: float,
+        retries: int,
+        transport: httpx.BaseTransport | None,
+    ) -> None:
+        headers = {"Content-Type": "application/json"}
+        if api_key:
+            headers["Authorization"] = f"Bearer {api_key.strip()}"
+        self._timeout, self._retries = timeout, retries
+        self._http = httpx.Client(
+            base_url=_checked(url),
+            headers=headers,
+            timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            transport=transport,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(self, path: str, content: Any = None, query: dict[str, Any] | None = None) -> Any:
+        """POST the content, or GET if there is none. Asking twice is harmless, so it retries."""
+        body = None if content is None else orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+        request = self._http.build_request(
+            "GET" if body is None else "POST", path, content=body, params=query
+        )
+        attempt, give_up_at = 0, time.monotonic() + self._timeout
+        while True:
+            pause = FIRST_PAUSE_SECONDS * 2**attempt
+            try:
+                response = self._http.send(request)
+            except httpx.RequestError as error:
+                failure: Exception = self._unreachable(error)
+                if not isinstance(error, _DROPPED):
+                    raise failure from error
+            else:
+                if response.status_code not in _TRY_AGAIN:
+                    return _content(response)
+                failure = _failure(response)
+                asked = response.headers.get("Retry-After", "")
+                pause = max(pause, int(asked)) if asked.isdecimal() else pause
+            attempt += 1
+            if attempt > self._retries or time.monotonic() + pause > give_up_at:
+                raise failure
+            time.sleep(pause * random.uniform(1, 1.25))  # so that refused callers spread out
+
+    def _unreachable(self, error: httpx.RequestError) -> ServerError:
+        place = self._http.base_url.netloc.decode()
+        if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
+            return ServerError(f"{place} gave no answer within {self._timeout:g} seconds.")
+        return ServerError(f"Cannot reach {place} ({error}). Is `cvaformer serve` running there?")
+
+
+def _checked(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise InputError("The service's URL must look like http://localhost:8000.")
+    return parsed
+
+
+def _content(response: httpx.Response) -> Any:
+    if response.status_code != httpx.codes.OK:
+        raise _failure(response)
+    try:
+        return orjson.loads(response.content)
+    except orjson.JSONDecodeError:
+        raise _failure(response) from None
+
+
+def _failure(response: httpx.Response) -> Exception:
+    status = response.status_code
+    try:
+        message = orjson.loads(response.content)["error"]["message"]
+    except (orjson.JSONDecodeError, LookupError, TypeError):
+        place = response.url.netloc.decode()
+        return ServerError(f"{place} answered {status}, and not as cvaformer does.", status)
+    return _MISTAKES[status](message) if status in _MISTAKES else ServerError(message, status)

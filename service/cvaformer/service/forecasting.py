@@ -1,0 +1,161 @@
+"""From the body of a forecast request to its answers."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+from cvaformer.data.errors import InputError
+from cvaformer.service import limits
+from cvaformer.service.answers import Answer, answer_all
+from cvaformer.service.batcher import Batcher, Runner
+from cvaformer.service.budget import Claim
+from cvaformer.service.catalog import Catalog, Entry
+from cvaformer.service.errors import ServiceError, TooLargeError, as_service_error
+from cvaformer.service.live.monitor import Monitor
+from cvaformer.service.parsing import batch_items, check_request, read_json
+from cvaformer.service.question import Question
+from cvaformer.service.served import ServedModel
+
+logger = logging.getLogger(__name__)
+
+# On a CPU, a longer batch is no faster for each window, and keeps other callers waiting.
+BATCH_TOKENS = {"cpu": 256, "cuda": 4096}
+BYTES_A_VALUE = 24  # the most that a float64 takes in JSON
+LARGE_BODY_BYTES = 2**20
+TURN_SECONDS = 0.002  # how long a batch is unpacked before other requests get the event loop
+
+
+class ModelRunner(NamedTuple):
+    """Questions share a batch if they are for the same version and number of steps."""
+
+    model: ServedModel
+    steps: int
+    monitor: Monitor | None
+
+    @property
+    def tokens(self) -> int:
+        layout = self.model.layout
+        return len(layout.columns) * (self.steps // layout.horizon)
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, BATCH_TOKENS[self.model.engine.device] // self.tokens)
+
+    def run(self, items: Sequence[Question]) -> list[Answer | Exception]:
+        observe = partial(self.monitor.observe, self.model) if self.monitor else None
+        return answer_all(self.model.forecaster, items, observe)
+
+
+class Forecasting:
+    def __init__(self, catalog: Catalog, batcher: Batcher, monitor: Monitor | None) -> None:
+        self._catalog, self._batcher, self._monitor = catalog, batcher, monitor
+        self._unpacking = asyncio.Lock()
+
+    async def one(self, body: bytes, memory: Claim) -> Answer:
+        order = _Order(self._catalog, self._monitor)
+        async with self._turn(body):
+            await order.add(0, read_json(body))
+        result = (await self._answer(order, memory))[0]
+        if isinstance(result, Exception):
+            raise as_service_error(result)
+        return result
+
+    async def batch(self, body: bytes, memory: Claim) -> dict[str, Any]:
+        order = _Order(self._catalog, self._monitor)
+        async with self._turn(body):
+            results: dict[int, Any] = await _add_each(order, batch_items(read_json(body)))
+        results |= await self._answer(order, memory)
+        return {
+            "results": [
+                as_service_error(each).content() if isinstance(each, Exception) else each
+                for _, each in sorted(results.items())
+            ]
+        }
+
+    def _turn(self, body: bytes) -> AbstractAsyncContextManager[None]:
+        """Parsed, a body takes many times its size, so large ones are unpacked one at a time."""
+        return self._unpacking if len(body) > LARGE_BODY_BYTES else nullcontext()
+
+    async def _answer(self, order: "_Order", memory: Claim) -> dict[int, Answer | Exception]:
+        memory.add(8 * order.window_values + BYTES_A_VALUE * order.answer_values)
+        results = await self._batcher.run(order.questions)
+        return {
+            place: result
+            for places, group in zip(order.places.values(), results, strict=True)
+            for place, result in zip(places, group, strict=True)
+        }
+
+
+class _Order:
+    """The questions of one HTTP request, by runner, and their size."""
+
+    def __init__(self, catalog: Catalog, monitor: Monitor | None) -> None:
+        self.questions: dict[Runner, list[Question]] = defaultdict(list)
+        self.places: dict[Runner, list[int]] = defaultdict(list)
+        self.tokens = self.window_values = self.answer_values = 0
+        self._catalog, self._monitor = catalog, monitor
+        self._entries: dict[str | None, Entry] = {}  # so that a swap cannot split a batch
+        self._pinned: dict[tuple[str, int], ServedModel] = {}
+
+    async def add(self, place: int, content: Any) -> None:
+        request = check_request(content)
+        model = await self._model(request.model, request.version)
+        question = model.question(request)
+        runner = ModelRunner(model, question.steps, self._monitor)
+        self.questions[runner].append(question)
+        self.places[runner].append(place)
+        self.tokens += runner.tokens
+        self.window_values += question.window.past.size + question.window.future.size
+        self.answer_values += model.answer_values(question)
+        if self.answer_values > limits.MAX_VALUES:
+            raise _OrderTooLargeError(
+                f"The answer would have over {limits.MAX_VALUES:,} values. Ask for fewer "
+                "quantiles, steps or forecasts at a time, or for less in include."
+            )
+        if self.tokens > limits.MAX_TOKENS or self.window_values > limits.MAX_VALUES:
+            raise _OrderTooLargeError(
+                f"The request is too much work: the limits are {limits.MAX_TOKENS:,} variables "
+                f"and {limits.MAX_VALUES:,} look-back values over all its forecasts. Split it."
+            )
+
+    async def _model(self, name: str | None, version: int | None) -> ServedModel:
+        if name not in self._entries:
+            self._entries[name] = self._catalog.entry(name)
+        entry = self._entries[name]
+        if version is None or (entry.served and entry.served.version == version):
+            return await self._catalog.model(entry, version)
+        if (entry.name, version) not in self._pinned:
+            if len(self._pinned) == limits.MAX_PINNED_VERSIONS:
+                raise _OrderTooLargeError(
+                    f"A batch may name {limits.MAX_PINNED_VERSIONS} unpromoted versions. Split it."
+                )
+            self._pinned[entry.name, version] = await self._catalog.model(entry, version)
+        return self._pinned[entry.name, version]
+
+
+class _OrderTooLargeError(TooLargeError):
+    """Fails the whole of a batch, where other errors fail one item."""
+
+
+async def _add_each(order: _Order, items: Sequence[Any]) -> dict[int, Answer]:
+    """Add what can be added, and return the errors of the rest."""
+    failures = {}
+    turn_started = time.monotonic()
+    for place, item in enumerate(items):
+        try:
+            await order.add(place, item)
+        except _OrderTooLargeError:
+            raise
+        except Exception as error:
+            if not isinstance(error, InputError | ServiceError):
+                logger.exception("A request in a batch failed")
+            failures[place] = as_service_error(error).content()
+        if time.monotonic() - turn_started > TURN_SECONDS:
+            await asyncio.sleep(0)
+            turn_started = time.monotonic()
+    return failures

@@ -1,0 +1,82 @@
+"""The routes. Bodies are parsed by `parsing`, which is faster than FastAPI and echoes nothing."""
+
+from typing import Annotated
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from cvaformer.service import schemas
+from cvaformer.service.errors import InvalidError, NotReadyError, UnknownError
+from cvaformer.service.http.openapi import FORECAST_FAILURES, body_of, failures
+from cvaformer.service.http.responses import JsonResponse
+from cvaformer.service.state import Service
+
+VersionQuery = Annotated[
+    int | None, Query(ge=1, lt=schemas.VERSION_LIMIT, description="Default: the one being served.")
+]
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    catalog = service.catalog
+
+    @app.post(
+        "/forecast",
+        response_model=schemas.Forecast,
+        responses=FORECAST_FAILURES,
+        openapi_extra=body_of(schemas.ForecastRequest),
+    )
+    async def forecast(request: Request) -> Response:
+        """Forecast what follows a history. GET /models has an example request for each model."""
+        state = request.state
+        answer = await service.forecasting.one(state.body, state.memory)
+        state.log.update(model=answer["model"], version=answer["version"])
+        return JsonResponse(answer)
+
+    @app.post(
+        "/forecast/batch",
+        response_model=schemas.BatchResults,
+        responses=FORECAST_FAILURES,
+        openapi_extra=body_of(schemas.BatchRequest),
+    )
+    async def forecast_batch(request: Request) -> Response:
+        """Many forecasts in one call. Each result is a forecast or an error."""
+        state = request.state
+        answer = await service.forecasting.batch(state.body, state.memory)
+        state.log.update(items=len(answer["results"]))
+        return JsonResponse(answer)
+
+    @app.get("/models", response_model=schemas.ModelList)
+    async def list_models() -> Response:
+        """Every model's versions, and the details of the one being served."""
+        models = [entry.describe() for entry in catalog.entries.values()]
+        return JsonResponse({"default": catalog.default, "models": models})
+
+    @app.get(
+        "/models/{name}",
+        response_model=schemas.ModelDetails | schemas.ModelVersions,
+        responses=failures(UnknownError, InvalidError, NotReadyError),
+    )
+    async def describe_model(name: str, version: VersionQuery = None) -> Response:
+        """One model's versions, and the details of one of them."""
+        entry = catalog.entry(name)
+        model = None if version is None else await catalog.model(entry, version)
+        return JsonResponse(entry.describe(model))
+
+    @app.get("/health", responses=failures(NotReadyError))
+    async def health() -> schemas.Status:
+        """The process and its inference thread are alive."""
+        service.check_health()
+        return schemas.Status()
+
+    @app.get("/ready", responses=failures(NotReadyError))
+    async def ready() -> schemas.Status:
+        """A model is loaded and the service is not stopping, however long the queue."""
+        service.check_ready()
+        return schemas.Status()
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Prometheus metrics."""
+        text = generate_latest(service.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,11 @@
+"""What one HTTP request may ask for. A batch counts as one request."""
+
+MAX_BODY_BYTES = 64 * 2**20
+MAX_VALUES = 4_000_000  # in the body, in the windows that it fills, and in the answer: each
+MAX_TOKENS = 32_768  # variables, times the rounds of the trained horizon
+MAX_VARIABLES = 4_096
+MAX_ROWS = 100_000
+MAX_QUANTILES = 99
+MAX_BATCH_ITEMS = 1_000
+MAX_PINNED_VERSIONS = 4  # each stays in memory until the request is answered
+MAX_ID_LENGTH = 512

@@ -1,0 +1,1 @@
+"""Live accuracy and drift, measured from the requests themselves."""

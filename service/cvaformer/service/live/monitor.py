@@ -1,0 +1,125 @@
+"""Looks over answered batches on a thread of its own, as far as a small share of the CPU allows."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.stamps import Anchor
+from cvaformer.data.windows import Windows
+from cvaformer.model.manifest import Manifest
+from cvaformer.model.predictor import Prediction
+from cvaformer.service.live import scoring
+from cvaformer.service.live.drift import drifted
+from cvaformer.service.live.ledger import Ledger, Pending
+from cvaformer.service.metrics import LiveCounters, Metrics
+from cvaformer.service.question import Question
+from cvaformer.service.served import ServedModel
+
+logger = logging.getLogger(__name__)
+
+CPU_SHARE = 0.1  # of one core
+PAUSE_SECONDS = 0.2
+INBOX_BYTES = 32 * 2**20
+
+
+class _Scorable(NamedTuple):
+    row: int
+    id: str | None
+    anchor: Anchor
+    horizon: int
+
+
+@dataclass(frozen=True)
+class _Batch:
+    name: str
+    version: int
+    manifest: Manifest
+    past: Floats
+    curves: Floats | None  # `scoring.model_curves`
+    tracked: list[int]
+    scorable: list[_Scorable]
+
+
+class Monitor:
+    def __init__(self, capacity: int, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._ledger = Ledger(capacity)
+        self._inbox: list[_Batch] = []
+        self._inbox_bytes = 0
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="monitor", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def observe(
+        self,
+        model: ServedModel,
+        questions: Sequence[Question],
+        windows: Windows,
+        prediction: Prediction,
+    ) -> None:
+        """Leave a batch for later. If too many are waiting, its forecasts count as evicted."""
+        scorable = [
+            _Scorable(row, each.id, each.anchor, each.horizon)
+            for row, each in enumerate(questions)
+            if each.anchor and each.scorable
+        ]
+        if self._inbox_bytes > INBOX_BYTES:
+            counters = self._metrics.live(model.name, model.version)
+            counters.stored.inc(len(scorable))
+            counters.evicted.inc(len(scorable))
+            return
+        tracked = [row for row, each in enumerate(questions) if each.track]
+        curves = scoring.model_curves(model.layout, prediction) if scorable else None
+        batch = _Batch(
+            model.name, model.version, model.manifest, windows.past, curves, tracked, scorable
+        )
+        with self._lock:
+            self._inbox.append(batch)
+            self._inbox_bytes += windows.past.nbytes + (0 if curves is None else curves.nbytes)
+
+    def _work(self) -> None:
+        spent = 0.0
+        while not self._closing.wait(max(PAUSE_SECONDS, spent / CPU_SHARE - spent)):
+            started = time.thread_time()
+            with self._lock:
+                batches, self._inbox, self._inbox_bytes = self._inbox, [], 0
+            try:
+                while batches:
+                    self._look_at(batches.pop(0))
+            except Exception:
+                logger.exception("Live scoring failed")
+            spent = time.thread_time() - started
+
+    def _look_at(self, batch: _Batch) -> None:
+        counters = self._metrics.live(batch.name, batch.version)
+        counters.checked.inc(len(batch.tracked))
+        counters.drifted.inc(int(drifted(batch.manifest, batch.past)[batch.tracked].sum()))
+        if batch.curves is None:
+            return
+        layout = batch.manifest.layout
+        targets = layout.columns[: len(layout.targets)]
+        curves = scoring.all_curves(layout, batch.past, batch.curves)
+        actuals = batch.past[:, : len(targets)].transpose(0, 2, 1)
+        due: dict[LiveCounters, list[tuple[Floats, Floats]]] = defaultdict(list)
+        for row, id_, anchor, horizon in batch.scorable:
+            # A later version's requests score an earlier one's forecasts, if these stay the same.
+            key = (batch.name, layout.frequency, targets, id_)
+            new = Pending(curves[row, :horizon].copy(), counters)
+            for pending, forecast, truth in self._ledger.enter(key, anchor, actuals[row], new):
+                due[pending.counters].append((forecast, truth))
+        for maker, pairs in due.items():
+            scoring.score(maker, *map(np.concatenate, zip(*pairs, strict=True)))

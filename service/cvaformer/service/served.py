@@ -1,0 +1,78 @@
+"""One version of a model: loaded, checked and warm."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from cvaformer.data.errors import InputError
+from cvaformer.data.layout import MAX_ROUNDS
+from cvaformer.model.checkpoint import GRAPH, Checkpoint, CheckpointError
+from cvaformer.model.engines.engine import Device, EngineName
+from cvaformer.model.forecaster import Forecaster
+from cvaformer.service.answers import answer_all
+from cvaformer.service.example import example_request
+from cvaformer.service.question import Question
+from cvaformer.service.schemas import ForecastRequest
+from cvaformer.service.window import WindowBuilder
+
+Signature = frozenset[tuple[str, int, int]]
+
+
+class ServedModel:
+    def __init__(self, checkpoint: Checkpoint, device: Device, engine: EngineName) -> None:
+        self.name, self.version = checkpoint.name, checkpoint.version
+        self.manifest, self.layout = checkpoint.manifest, checkpoint.manifest.layout
+        self.signature = signature_of(checkpoint.folder)
+        self.last_used = time.monotonic()
+        self.example = example_request(checkpoint)
+        self._builder = WindowBuilder(self.layout)
+        try:
+            self.forecaster = Forecaster(checkpoint, device, engine)
+            self.size = (checkpoint.folder / GRAPH).stat().st_size  # about what its weights take
+            self._gate_width = self._warm_up(checkpoint)
+        except InputError:
+            raise
+        except Exception as error:  # an engine has exception classes of its own
+            raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
+        self.engine = self.forecaster.predictor.engine
+
+    def question(self, request: ForecastRequest) -> Question:
+        return Question.of(request, self._builder, self.layout.horizon)
+
+    def answer_values(self, question: Question) -> int:
+        """About how many numbers the answer holds."""
+        curves = 1 + len(question.levels) + 2 * ("branches" in question.extras)
+        gates = self._gate_width * ("gate_full" in question.extras)
+        return len(self.layout.targets) * (question.horizon * curves + gates) + question.horizon
+
+    def details(self) -> dict[str, Any]:
+        """This version's part of `schemas.ModelDetails`."""
+        of_layout = {"variables", "targets", "known", "mean_targets", "lookback", "horizon"}
+        of_manifest = {"created", "fitted_through", "parts", "scores", "table_options"}
+        return {
+            "version": self.version,
+            **self.layout.model_dump(include=of_layout | {"frequency", "timezone"}),
+            "max_horizon": MAX_ROUNDS * self.layout.horizon,
+            "point": self.layout.point,
+            **self.manifest.model_dump(include=of_manifest),
+            "engine": self.engine.name,
+            "device": self.engine.device,
+            "example": self.example,
+        }
+
+    def _warm_up(self, checkpoint: Checkpoint) -> int:
+        """Answer the example, which also shows how many gate weights a target has."""
+        request = ForecastRequest(**self.example, quantiles=[0.5], include=["gate_full"])
+        (answer,) = answer_all(self.forecaster, [self.question(request)])
+        if isinstance(answer, Exception):
+            raise CheckpointError(f"{checkpoint} is refused: it fails on its example. {answer}")
+        return max(map(len, answer.get("gate_full", {}).values()), default=0)
+
+
+def signature_of(folder: Path) -> Signature:
+    """Changes whenever a version's files do, as when a half-made copy is finished."""
+    try:
+        found = ((path.name, path.stat()) for path in folder.iterdir())
+        return frozenset((name, status.st_size, status.st_mtime_ns) for name, status in found)
+    except OSError:
+        return frozenset()

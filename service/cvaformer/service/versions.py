@@ -1,0 +1,86 @@
+"""Loading versions, and keeping the unpromoted ones within a memory bound."""
+
+import logging
+import time
+
+from cvaformer.model.checkpoint import CheckpointError
+from cvaformer.model.store import ModelStore
+from cvaformer.service.served import ServedModel, Signature, signature_of
+from cvaformer.service.settings import MEGABYTE, ServeSettings
+
+logger = logging.getLogger(__name__)
+
+IDLE_SECONDS = 600
+
+
+class VersionCache:
+    """Any thread may call `get`. One thread at a time calls the rest."""
+
+    def __init__(self, store: ModelStore, settings: ServeSettings) -> None:
+        self._store, self._settings = store, settings
+        self._kept: dict[tuple[str, int], ServedModel] = {}
+        # A damaged checkpoint is read again only once its files change.
+        self._damaged: dict[tuple[str, int], tuple[Signature, str]] = {}
+
+    def get(self, name: str, version: int) -> ServedModel | None:
+        if model := self._kept.get((name, version)):
+            model.last_used = time.monotonic()
+        return model
+
+    def pin(self, name: str, version: int) -> ServedModel:
+        model = self._current(name, version) or self._load(name, version)
+        self.keep(model)
+        return model
+
+    def take(self, name: str, version: int) -> ServedModel:
+        """A version that is to be promoted, and so no longer counts against the bound."""
+        model = self._current(name, version) or self._load(name, version)
+        self._kept.pop((name, version), None)
+        return model
+
+    def keep(self, model: ServedModel) -> None:
+        """Make room by dropping the versions that were used longest ago, but never this one."""
+        model.last_used = time.monotonic()
+        self._kept[model.name, model.version] = model
+        excess = sum(each.size for each in self._kept.values())
+        excess -= self._settings.pinned_megabytes * MEGABYTE
+        for other in sorted(self._kept.values(), key=lambda each: each.last_used):
+            if excess > 0 and other is not model:
+                excess -= other.size
+                self._drop(other)
+
+    def tidy(self) -> None:
+        """Drop the versions that nobody uses, and those that were pruned."""
+        for model in list(self._kept.values()):
+            if time.monotonic() - model.last_used > IDLE_SECONDS or not self.is_current(model):
+                self._drop(model)
+
+    def is_current(self, model: ServedModel) -> bool:
+        return model.signature == self._signature(model.name, model.version)
+
+    def _current(self, name: str, version: int) -> ServedModel | None:
+        model = self.get(name, version)
+        return model if model and self.is_current(model) else None
+
+    def _load(self, name: str, version: int) -> ServedModel:
+        signature = self._signature(name, version)
+        known_signature, reason = self._damaged.pop((name, version), (None, ""))
+        if known_signature != signature:
+            try:
+                checkpoint = self._store.open(name, version)
+                model = ServedModel(checkpoint, self._settings.device, self._settings.engine)
+            except CheckpointError as error:
+                reason = str(error)
+                logger.error(reason, extra={"cause": error.__cause__ and str(error.__cause__)})
+            else:
+                logger.info("Loaded %s:%d", name, version)
+                return model
+        self._damaged[name, version] = signature, reason
+        raise CheckpointError(reason)
+
+    def _drop(self, model: ServedModel) -> None:
+        del self._kept[model.name, model.version]
+        logger.info("Unloaded %s:%d", model.name, model.version)
+
+    def _signature(self, name: str, version: int) -> Signature:
+        return signature_of(self._store.folder(name) / str(version))
