@@ -33,6 +33,14 @@ services:
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
+    environment: [CVAFORMER_API_KEY]
+    # /metrics needs the key too, and Prometheus reads one only from a file.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        printf %s "$${CVAFORMER_API_KEY:-none}" > /tmp/api-key
+        exec prometheus --config.file=/etc/prometheus/prometheus.yml \
+          --storage.tsdb.path=/prometheus --storage.tsdb.retention.time=35d
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro

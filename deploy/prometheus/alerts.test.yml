@@ -139,5 +139,5 @@ tests:
           - exp_labels: { severity: warning, model: hourly }
             exp_annotations:
               summary: >-
-                100% of the inputs to hourly are far from its training rows.
+                100% of the requests to hourly are far from its training rows.
                 Check the feed and its units.

@@ -47,7 +47,6 @@ groups:
           summary: "The promoted version of {{ $labels.model }} is not served. The log says why."
 
   - name: cvaformer-forecasts
-    interval: 1m
     rules:
       - alert: CvaformerWorseThanNaive
         expr: |
@@ -82,5 +81,5 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: >-
-            {{ $value | humanizePercentage }} of the inputs to {{ $labels.model }} are far from its training rows.
+            {{ $value | humanizePercentage }} of the requests to {{ $labels.model }} are far from its training rows.
             Check the feed and its units.

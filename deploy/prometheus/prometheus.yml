@@ -7,5 +7,7 @@ rule_files:
 
 scrape_configs:
   - job_name: cvaformer
+    authorization:
+      credentials_file: /tmp/api-key # written by docker-compose.yml
     static_configs:
       - targets: ["server:8000"]

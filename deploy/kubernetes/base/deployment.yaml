@@ -34,6 +34,9 @@ spec:
           image: cvaformer-serve
           ports:
             - { name: http, containerPort: 8000 }
+          env:
+            # Time for proxies to learn that a pod is stopping, before it takes no more requests.
+            - { name: CVAFORMER_DRAIN_SECONDS, value: "10" }
           envFrom:
             - secretRef: { name: cvaformer, optional: true } # for CVAFORMER_API_KEY
           startupProbe:
