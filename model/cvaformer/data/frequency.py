@@ -189,6 +189,8 @@ class Frequency:
             times = clock.from_instants(clock.instants(times), zone)
         steps = self.nearest_steps(origin, times)
         off = np.flatnonzero(clock.instants(self.shift(origin, steps)) != clock.instants(times))
+        if len(off) and self.step.unit == "business day" and times[off[0]].day_of_week > 4:
+            raise InputError(f"{times[off[0]]} is on a weekend, but the steps are business days.")
         if len(off):
             raise InputError(
                 f"{times[off[0]]} is not on the grid of {self.alias} steps through "

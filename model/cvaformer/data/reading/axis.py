@@ -46,6 +46,11 @@ def time_axis(
             )
     if zone is None:
         return clock.from_instants(local, None)
+    if not by_calendar and zones.is_unordered_in_a_repeated_hour(local, zone, series):
+        notes.append(
+            "The rows are in no order, so in the hour that repeats when clocks go back, the row "
+            "that comes first is taken as the earlier one."
+        )
     return zones.place_local_times(local, zone, series, filled, by_calendar=by_calendar)
 
 

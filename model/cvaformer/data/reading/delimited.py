@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -17,7 +16,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.reading.header import HEAD_ROWS, split_header
 from cvaformer.data.reading.sheet import Sheet
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_BYTES = 1 << 20
 
@@ -35,7 +34,7 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
     except csv.Error as error:
         raise InputError(f"The file is not valid CSV ({error}). Check its quotes.") from error
     sheet = split_header(grid)
-    if encoding is None and found == "cp1252":
+    if encoding is None and found == "Windows-1252":
         sheet.notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
     return replace(sheet, separator=separator)
 
@@ -44,26 +43,27 @@ def _as_utf8(data: bytes, encoding: str | None, legacy: str) -> tuple[bytes, str
     if encoding is None:
         if data.isascii() and b"\0" not in data[:4]:  # nothing to decode
             return data, "ascii"
+        import chardet  # here, so that the service can do without it
+
         # A table is nearly all digits: too few letters to tell one legacy encoding from another.
-        choices = [*_UNICODE, legacy]
-        best = charset_normalizer.from_bytes(data, cp_isolation=choices, threshold=1).best()
-        if best is None:
-            raise InputError(
-                "The file is not UTF-8, UTF-16 or Windows-1252 text. Give --encoding, such as "
-                "cp1251 or shift_jis, or give a file that ends in .parquet or .xlsx."
-            )
-        encoding = best.encoding
-        if encoding == "utf_8":
-            return data, encoding
+        guess = chardet.detect(
+            data,
+            max_bytes=len(data),
+            include_encodings=[*_UNICODE, legacy],
+            no_match_encoding="utf-8",
+        )
+        encoding = guess["encoding"] or "utf-8"
     try:
         return data.decode(encoding).encode(), encoding
     except (LookupError, UnicodeError) as error:
-        raise InputError(f"The file is not {encoding} text ({error}). Check --encoding.") from error
+        raise InputError(
+            f"The file is not {encoding} text. Give its --encoding, such as cp1251 or shift_jis; "
+            "or, if it is Parquet, Excel or compressed, the usual ending of its name."
+        ) from error
 
 
 def _separator(lines: list[str]) -> str:
-    # The start of the later lines is enough, and leaves out most titles.
-    sample = "\n".join(line[:500].rstrip("\n") for line in lines[-30:])
+    sample = "\n".join(line[:500].rstrip("\n") for line in lines[:50])
     present = [separator for separator in _SEPARATORS if separator in sample]
     if len(present) < 2:
         return present[0] if present else ","

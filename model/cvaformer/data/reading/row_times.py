@@ -123,7 +123,8 @@ def _numbers(cells: pa.ChunkedArray) -> Floats | None:
     if is_text(cells):
         sample = pa.array(sample_text(cells), pa.string())
         pattern = r"^\s*-?\d+([.,]\d*)?(e\+?\d+)?\s*$"
-        if 2 * matches(sample, pattern).sum() <= len(sample):
+        months = matches(sample, r"^\d\d?\.(19|20)\d\d$").all()  # 03.2024
+        if months or 2 * matches(sample, pattern).sum() <= len(sample):
             return None
         if (numbers := plain_numbers(cells)) is not None:
             return numbers
@@ -153,7 +154,9 @@ def _from_numbers(
         if years and (dated or low >= 1700 or mentions(name, vocabulary.YEAR)):
             return None
         ends = [f"{end:.0f}" for end in (low, high)]
-        spelt = len(ends[0]) in (6, 8, 12, 14) and "17" <= ends[0][:2] <= ends[1][:2] <= "21"
+        # Ten digits are also a Unix time, which starts with 19 only from the year 2030.
+        century = "19" if len(ends[0]) == 10 else "17"
+        spelt = len(ends[0]) in range(6, 15, 2) and century <= ends[0][:2] <= ends[1][:2] <= "21"
         if whole and spelt and all(map(dates.looks_like_date, ends)):
             return None
         for per_second in (1, 10**3, 10**6, 10**9):

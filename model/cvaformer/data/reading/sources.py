@@ -15,7 +15,6 @@ import pyarrow as pa
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.delimited import read_delimited
 from cvaformer.data.reading.sheet import Sheet, tidy, unique_names
-from cvaformer.data.reading.workbook import read_workbook
 from cvaformer.data.wording import listed
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -36,6 +35,9 @@ def open_sheet(
         if suffix in (".parquet", ".pq"):
             return _from_frame(pd.read_parquet(path))
         if suffix in _WORKBOOKS:
+            # Imported here, so that the service can do without a reader of workbooks.
+            from cvaformer.data.reading.workbook import read_workbook
+
             return read_workbook(path)
         return read_delimited(_UNPACKERS.get(suffix, bytes)(path.read_bytes()), encoding, legacy)
     except _DAMAGE as error:

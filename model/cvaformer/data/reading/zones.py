@@ -131,15 +131,34 @@ def _clock_changes(local: Ints, zone: tzinfo) -> tuple[Bools, Bools]:
     return skipped, odd & ~skipped
 
 
-def _first_pass(local: Ints, series: Ints, repeated: Bools) -> Bools:
-    """For each time in a repeated hour, whether it is from before the clocks went back."""
+def is_unordered_in_a_repeated_hour(local: Ints, zone: tzinfo, series: Ints) -> bool:
+    """Whether only the rows' order tells two passes of an hour apart, and they have none."""
+    if _direction(local, series):
+        return False
+    repeated = _clock_changes(local, zone)[1]
+    return bool(pd.DataFrame({"id": series[repeated], "time": local[repeated]}).duplicated().any())
+
+
+def _direction(local: Ints, series: Ints) -> int:
+    """1 if the series run oldest first, -1 if newest first, 0 if they are shuffled."""
     order = np.argsort(series, kind="stable")
     moves = np.sign(np.diff(local[order]))[np.diff(series[order]) == 0]
-    direction = -1 if moves.sum() < -len(moves) / 2 else 1
-    rows = pd.DataFrame({"id": series[repeated], "time": local[repeated]})[::direction]
-    if abs(moves.sum()) <= np.abs(moves).sum() / 2:  # shuffled
-        return ~rows.duplicated().to_numpy()[::direction]
+    return 0 if 2 * abs(moves.sum()) < np.abs(moves).sum() else -1 if moves.sum() < 0 else 1
+
+
+def _first_pass(local: Ints, series: Ints, repeated: Bools) -> Bools:
+    """For each time in a repeated hour, whether it is from before the clocks went back."""
+    direction = _direction(local, series)
+    rows = pd.DataFrame({"id": series[repeated], "time": local[repeated]})[:: direction or 1]
+    if not direction:
+        return ~rows.duplicated().to_numpy()
     # Going forward, the second pass starts where a time fails to top all those before it.
     night = [rows["id"], rows["time"] // DAY]
-    latest = rows["time"].groupby(night).cummax().groupby(night).shift(fill_value=np.iinfo(int).min)
-    return (rows["time"] > latest).to_numpy()[::direction]
+    times = rows["time"].groupby(night)
+    first = rows["time"] > times.cummax().groupby(night).shift(fill_value=np.iinfo(np.int64).min)
+    # A series that starts within the hour and goes on without repeating it is in the second pass.
+    spans = (
+        pd.Series(local).groupby(series).agg(["min", "max"]).loc[rows["id"]].set_axis(rows.index)
+    )
+    starts_here = (spans["min"] == times.transform("min")) & (spans["max"] > times.transform("max"))
+    return (first & ~(starts_here & first.groupby(night).transform("all"))).to_numpy()[::direction]
