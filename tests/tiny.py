@@ -1,8 +1,10 @@
 """Real networks that are small enough to train in a second."""
 
 import torch
+from safetensors.torch import save_file
 from transformers import GPT2Config, GPT2Model
 
+from cvaformer.model.checkpoint import WEIGHTS
 from cvaformer.training import train
 
 QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200}
@@ -37,3 +39,8 @@ def train_tiny(table, models, backbone, *, preset="default", horizon=12, **argum
     """Takes about ten seconds, nearly all in the ONNX export, so share the result between tests."""
     arguments = {"config": CONFIGS[preset], "device": "cpu", "quiet": True, **arguments}
     return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)
+
+
+def save_weights_only(folder, network, _examples):
+    """Stands in for `write_network` where a test is not about the ONNX graph."""
+    save_file(network.state_dict(), folder / WEIGHTS)

@@ -3,18 +3,16 @@
 from functools import cached_property
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
+from cvaformer.data.record import Record
 
 MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
 
 
-class Layout(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Layout(Record):
     variables: tuple[str, ...]  # in the training table's order
     targets: tuple[str, ...]
     known: tuple[str, ...]  # their future values are given

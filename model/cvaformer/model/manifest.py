@@ -7,13 +7,14 @@ from pydantic import Field
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
+from cvaformer.data.record import Record
 from cvaformer.model.quantiles import Calibration
-from cvaformer.model.settings import NetworkSettings, Settings
+from cvaformer.model.settings import NetworkSettings
 
 FORMAT = 1
 
 
-class Score(Settings):
+class Score(Record):
     """Errors in deviations of the rows before those scored, so that variables can be averaged."""
 
     mse: float
@@ -21,7 +22,7 @@ class Score(Settings):
     bias: float  # forecast less actual
 
 
-class Scores(Settings):
+class Scores(Record):
     """A backtest on rows that the model had not trained on."""
 
     first: str | int  # the first and last times scored
@@ -31,7 +32,7 @@ class Scores(Settings):
     coverage: float  # of the model's 80% interval
 
 
-class Statistics(Settings):
+class Statistics(Record):
     """One variable over all the rows fitted, in the user's units."""
 
     mean: float
@@ -40,14 +41,14 @@ class Statistics(Settings):
     max: float
 
 
-class CurvePoint(Settings):
+class CurvePoint(Record):
     stage: str
     step: int
     training_loss: float
     validation_loss: float
 
 
-class Manifest(Settings):
+class Manifest(Record):
     format: int = FORMAT
     created: datetime
     layout: Layout

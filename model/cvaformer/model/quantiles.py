@@ -8,7 +8,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.model.settings import Settings
+from cvaformer.data.record import Record
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MIDDLE = LEVELS.index(0.5)
@@ -16,7 +16,7 @@ _normal_score = NormalDist().inv_cdf
 _SCORES = [_normal_score(level) for level in LEVELS]
 
 
-class Calibration(Settings):
+class Calibration(Record):
     """How far each quantile is stretched from the median, as learned on held-out rows."""
 
     by_target: tuple[float, ...]  # (target,)

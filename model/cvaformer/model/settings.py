@@ -2,23 +2,19 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from cvaformer.data.record import Record
 
 
-class Settings(BaseModel):
-    """Frozen, and strict about names, so that a misspelt setting is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class StepHeadSettings(Settings):
+class StepHeadSettings(Record):
     members: int = Field(default=3, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
     lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back); from the data
     calendar: tuple[bool, bool, bool] = (False, False, False)  # time of day, weekday, month
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Record):
     architecture: Literal["cvaformer"] = "cvaformer"
     backbone: str = "openai-community/gpt2"
     backbone_config: dict[str, Any] = {}  # stored by training, so that loading needs no hub

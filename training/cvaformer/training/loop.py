@@ -38,7 +38,7 @@ class Surroundings:
 
 
 @dataclass
-class Record:
+class Standing:
     """How far a stage has come."""
 
     rounds: int = 0
@@ -83,7 +83,7 @@ class Loop:
         # What is validated and kept: a moving average of the weights, or the weights themselves.
         self.averaged = _copy(self.weights) if stage.average else None
         self.best = _copy(self.weights)
-        self.record = Record()
+        self.record = Standing()
         # The step heads are bound by memory, not arithmetic, and want their digits.
         wide = isinstance(objective, BranchObjective) and bfloat16_is_faster(surroundings.device)
         self.autocast = partial(torch.autocast, surroundings.device, torch.bfloat16, enabled=wide)
@@ -204,7 +204,7 @@ class Loop:
         state = self.around.saved.load(self.name)
         if state is None:
             return
-        self.record = Record(**state["record"])
+        self.record = Standing(**state["record"])
         self.around.progress.console.print(f"{self.name}: resumed at step {self.record.steps}")
         _assign(self.best, state["best"])
         if not self.record.finished:

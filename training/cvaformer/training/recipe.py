@@ -7,12 +7,13 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from cvaformer.data.errors import InputError
-from cvaformer.model.settings import NetworkSettings, Settings, StepHeadSettings
+from cvaformer.data.record import Record
+from cvaformer.model.settings import NetworkSettings, StepHeadSettings
 
 Preset = Literal["default", "paper"]
 
 
-class Stage(Settings):
+class Stage(Record):
     """A round is the steps between two looks at the validation rows."""
 
     learning_rate: float = Field(gt=0)
@@ -55,7 +56,7 @@ class StepStage(Stage):
     most_steps: int = Field(default=24, ge=1)  # each batch draws this many steps of the horizon
 
 
-class Recipe(Settings):
+class Recipe(Record):
     lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
     held_out_tokens: int = Field(

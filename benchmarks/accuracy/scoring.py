@@ -1,0 +1,118 @@
+"""Training the default model on one table, and scoring it beside the others."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file
+
+from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model import Forecaster
+from cvaformer.model.checkpoint import RIDGE
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.networks.loading import load_network
+from cvaformer.model.predictor import Predictor
+from cvaformer.model.quantiles import at_levels
+from cvaformer.training import train
+from cvaformer.training.backtest import baselines
+from cvaformer.training.split import yardsticks
+
+
+def errors(truth: np.ndarray, sticks: np.ndarray, point: np.ndarray, deciles=None) -> dict:
+    """All are (window, variable, step), and `deciles` has a last axis of nine."""
+    miss = (point - truth) / sticks
+    found = {"mse": np.nanmean(miss**2), "mae": np.nanmean(np.abs(miss))}
+    if deciles is not None:
+        known = ~np.isnan(truth)
+        under = ((truth[..., None] - deciles) / sticks[..., None])[known]
+        found["pinball"] = np.mean(under * (np.array(DECILES) - (under < 0)))
+        found["coverage"] = np.mean((under[:, 0] >= 0) & (under[:, -1] <= 0))
+    return {name: round(float(value), 5) for name, value in found.items()}
+
+
+def prepare_task(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """The rows to train on, all the rows, and the horizon."""
+    if name in TASKS:
+        task = TASKS[name]
+        frame = task.read(data)
+        return frame[: task.origins(len(frame)).start], frame, task.horizon
+    stem, horizon = COMPETITIONS[name]
+    past, future = (pd.read_csv(data / f"{stem}_{part}.csv.gz") for part in ("train", "test"))
+    return past, pd.concat([past, future]), horizon
+
+
+def score_ours(name: str, data: Path, models: Path) -> dict:
+    past, whole, horizon = prepare_task(name, data)
+    started = time.perf_counter()
+    checkpoint = train(past, horizon, name=name.replace(" ", "-"), models=models, promote=False)
+    seconds = time.perf_counter() - started
+    forecaster = Forecaster(checkpoint)
+    table, layout = forecaster.read(whole), forecaster.layout
+    cutter = WindowCutter(table, layout)
+    if name in TASKS:
+        origins = np.array(TASKS[name].origins(len(whole))) - 1
+        sticks = yardsticks(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
+    else:
+        origins = table.bounds[1:] - horizon - 1
+        sticks = yardsticks(cutter, origins + 1)
+    windows, truth = cutter.cut(origins), cutter.truth(origins)
+    sticks = sticks[cutter.series_of(origins)][..., None]
+
+    def score(predictor: Predictor) -> dict:
+        size = predictor.batch_size
+        batches = (windows[start : start + size] for start in range(0, len(windows), size))
+        parts = [predictor.predict(batch, quantiles=True) for batch in batches]
+        deciles = np.concatenate([at_levels(part.quantiles, DECILES) for part in parts])
+        return errors(truth, sticks, np.concatenate([part.forecast for part in parts]), deciles)
+
+    ridge = load_file(checkpoint.folder / RIDGE)["weights"]
+    simple = baselines(forecaster.predictor, windows, ridge)
+    return {
+        "origins": len(origins),
+        "lookback": layout.lookback,
+        "parts": checkpoint.manifest.parts,
+        "training_seconds": round(seconds, 1),
+        "forecast_seconds": median_seconds(
+            lambda: forecaster.predictor.predict(windows[:1], quantiles=True), repeats=9
+        ),
+        "cvaformer": score(forecaster.predictor),
+        "without_branches": score(without_branches(forecaster)),
+        **{baseline: errors(truth, sticks, forecast) for baseline, forecast in simple.items()},
+    }
+
+
+def without_branches(forecaster: Forecaster) -> Predictor:
+    """The branches correct the linear path, so it takes over their weight."""
+    network = load_network(forecaster.checkpoint)
+    network.weights[0] += network.weights[2:].sum()
+    network.weights[2:] = 0
+    return replace(forecaster.predictor, engine=TorchEngine(network, "cpu"))
+
+
+def score_chronos(name: str, data: Path, saved: Path) -> dict:
+    from benchmarks.accuracy import chronos2
+
+    task = TASKS[name]
+    values = task.read(data).to_numpy()
+    origins = task.origins(len(values))
+    deciles = chronos2.deciles_at(values, origins, task.horizon, saved / name)
+    truth = np.stack([values[origin : origin + task.horizon].T for origin in origins])
+    sticks = np.nanstd(values[: task.ends(len(values))[0]], axis=0)[None, :, None]
+    chronos2.pipeline()
+    seconds = median_seconds(
+        lambda: chronos2.deciles_after(values[: origins[0]], task.horizon),
+        repeats=3 if values.shape[1] < 20 else 1,
+    )
+    return {**errors(truth, sticks, deciles[..., 4], deciles), "forecast_seconds": seconds}
+
+
+def median_seconds(work, repeats: int) -> float:
+    spans = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        spans.append(time.perf_counter() - started)
+    return round(float(np.median(spans)), 5)

@@ -1,0 +1,64 @@
+"""The results as the Markdown tables of docs/accuracy.md."""
+
+from statistics import geometric_mean
+
+BASELINES = ("last_value", "seasonal_naive", "ridge")
+METRICS = ("mse", "mae", "pinball")
+ROWS = {
+    "cvaformer": "Default model",
+    "without_branches": "The same, with CVAformer's branches left out",
+    "ridge": "Ridge regression",
+    "seasonal_naive": "Seasonal naive",
+}
+
+
+def summarise(results: dict) -> str:
+    compared = {name: found for name, found in results.items() if "chronos2" in found}
+    means = [
+        [title, *(_mean_ratio(compared, row, metric) for metric in METRICS)]
+        for row, title in ROWS.items()
+    ]
+    accuracy, cost = [], []
+    for name, found in results.items():
+        ours, theirs = found["cvaformer"], found.get("chronos2")
+        best = min(found[baseline]["mae"] for baseline in BASELINES)
+        pairs = [
+            f"{ours[metric]:.4f}" + (f" / {theirs[metric]:.4f}" if theirs else "")
+            for metric in METRICS
+        ]
+        accuracy.append([name, *pairs, f"{ours['mae'] / best:.3f}", f"{ours['coverage']:.0%}"])
+        cost.append(
+            [
+                name,
+                found["lookback"],
+                " / ".join(f"{weight:.1f}" for weight in found["parts"].values()),
+                f"{found['training_seconds']:.0f} s",
+                f"{1000 * found['forecast_seconds']:.1f} ms",
+                f"{theirs['forecast_seconds'] / found['forecast_seconds']:.0f}x" if theirs else "",
+            ]
+        )
+    weights = "Linear / steps / temporal / textual"
+    return "\n\n".join(
+        [
+            _table(
+                [f"Ratio to Chronos-2 on {len(compared)} tables", "MSE", "MAE", "Pinball"], means
+            ),
+            _table(
+                ["Ours / Chronos-2", "MSE", "MAE", "Pinball", "MAE over best baseline", "80% held"],
+                accuracy,
+            ),
+            _table(
+                ["Table", "Look-back", weights, "Training", "Forecast", "Chronos-2 takes"], cost
+            ),
+        ]
+    )
+
+
+def _mean_ratio(compared: dict, row: str, metric: str) -> str:
+    ratios = [f[row][metric] / f["chronos2"][metric] for f in compared.values() if metric in f[row]]
+    return f"{geometric_mean(ratios):.3f}" if ratios else ""
+
+
+def _table(header: list, rows: list) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

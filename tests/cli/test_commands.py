@@ -1,0 +1,111 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvaformer.cli import main
+from cvaformer.cli.output import write_forecasts
+from cvaformer.model import Forecaster
+from cvaformer.training import run
+from tests.tiny import save_weights_only
+
+
+@pytest.fixture
+def cvaformer(monkeypatch, capsys, tmp_path, site):
+    """Run a command in a folder that holds site.csv. Gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    site.to_csv("site.csv")
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cvaformer", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_help_imports_nothing_heavy():
+    program = (
+        "import sys, cvaformer.cli; assert not {'numpy', 'pydantic', 'torch'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_inspect_takes_table_flags(cvaformer, site):
+    status, output, _ = cvaformer("inspect", "site.csv", "--json", "--until", site.index[99])
+    reading = json.loads(output)
+    assert (status, reading["rows"], reading["frequency"]) == (0, 100, "h")
+    assert reading["variables"]["load"]["mean"] == pytest.approx(site["load"][:100].mean())
+
+
+def test_train_prints_the_reading_and_the_comparison(cvaformer, backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "write_network", save_weights_only)
+    (tmp_path / "quick.toml").write_text(
+        "[steps]\nrounds = 1\nround_steps = 2\n[branches]\nrounds = 1"
+    )
+    flags = ["--config", "quick.toml", "--backbone", backbone, "--targets", "solar, load"]
+    status, output, errors = cvaformer(
+        "train", "site.csv", "--horizon", 6, "--lookback", 30, *flags
+    )
+    assert status == 0
+    assert "1,008 rows" in errors
+    assert "Published site:1" in output
+    assert "seasonal naive" in output
+    assert Forecaster.load("models", "site", engine="torch").layout.targets == ("load", "solar")
+
+
+def test_forecast_writes_every_digit_and_a_plot(cvaformer, models, site, tmp_path):
+    flags = ["--model", "site:1", "--models", models, "--quantiles", "0.1,0.9", "--plot", "f.png"]
+    status, output, errors = cvaformer("forecast", "site.csv", *flags)
+    assert (status, errors) == (0, "")
+    written = pd.read_csv(io.StringIO(output), parse_dates=[0])
+    expected = Forecaster.load(models, "site").forecast(site, quantiles=[0.1, 0.9])
+    pd.testing.assert_frame_equal(written, expected, check_exact=True)
+    assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_failed_ids_are_listed_and_the_rest_written(cvaformer, models, site):
+    parts = {"007": site.tail(20), "bad": site.tail(48).assign(load=np.nan)}
+    pd.concat(parts, names=["id"]).to_csv("ids.csv")
+    flags = ["--model", "site", "--models", models, "--output", "out.csv"]
+    status, _, errors = cvaformer("forecast", "ids.csv", *flags)
+    assert status == 3
+    assert "Warning: id '007': The history has 20" in errors
+    assert "Failed: id 'bad'" in errors
+    assert set(pd.read_csv("out.csv", dtype=str)["id"]) == {"007"}
+
+
+def test_names_cannot_run_as_formulas_in_a_spreadsheet(capsys):
+    write_forecasts(pd.DataFrame({"id": ["-5", "@a"], "variable": "=1+1", "forecast": -1.5}), None)
+    assert capsys.readouterr().out.splitlines()[1:] == ["-5,'=1+1,-1.5", "'@a,'=1+1,-1.5"]
+
+
+def test_evaluate_prints_text_or_json(cvaformer, models):
+    flags = ["evaluate", "site.csv", "--model", "paper", "--models", models]
+    assert "trained on the rows scored here" in cvaformer(*flags)[1]
+    forecasters = json.loads(cvaformer(*flags, "--json")[1])["forecasters"]
+    assert list(forecasters) == ["model", "last_value", "seasonal_naive", "ridge"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("inspect nowhere.csv", "nowhere.csv"),
+        ("train site.csv", "--horizon"),
+        ("train site.csv --horizon 6 --split a,b", "--split takes numbers"),
+        ("train site.csv --horizon 6 --config nowhere.toml", "nowhere.toml"),
+        ("forecast site.csv --model sight", "no model 'sight'"),
+        ("forecast site.csv --model site --output site.csv", "overwrite the table"),
+        ("forecast site.csv --model site --output no/where.csv", "folder that does not exist"),
+        ("evaluate site.csv --model site:x", "NAME:VERSION"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(cvaformer, arguments, message):
+    status, output, errors = cvaformer(*arguments.split())
+    assert (status, output, errors.count("\n")) == (2, "", 1)
+    assert message in errors

@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from cvaformer.data.layout import Layout
+from cvaformer.data.local_clock import calendar, local_clock
+from cvaformer.data.naive import seasonal_naive
+from cvaformer.data.prepare import prepare
+from cvaformer.data.reading import read_table
+from cvaformer.data.windows import WindowCutter, Windows
+
+LAYOUT = Layout(
+    variables=("y",),
+    targets=("y",),
+    known=(),
+    lookback=8,
+    horizon=2,
+    min_history=4,
+    frequency="h",
+    timezone=None,
+    seasons=(),
+    uses_calendar=False,
+    many_series=False,
+    scaling={"y": (0.0, 1.0)},
+    non_negative=(),
+    mean_targets=(),
+)
+NAN = np.nan
+
+
+def prepared(values):
+    past = np.array(values, dtype=float)[None, None]
+    return prepare(LAYOUT, Windows(past, np.empty((1, 0, 2)), np.full((1, 10), NAN)))
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(arrays(float, 8, elements=st.integers(-1000, 1000).map(float) | st.just(NAN)))
+def test_priors_describe_the_observed_values_and_restoring_undoes_preparing(values):
+    seen = np.flatnonzero(~np.isnan(values))
+    result = prepared(values)
+    assert all(np.isfinite(array).all() for array in result.inputs.values())
+    if len(seen) > 1:
+        expected = values[seen].mean(), values[seen].std(), np.polyfit(seen, values[seen], 1)[0]
+        np.testing.assert_allclose(result.priors[0, 0], expected, atol=1e-9)
+    restored = result.restore(result.inputs["past"])[0, 0]
+    np.testing.assert_allclose(restored[seen], values[seen], atol=1e-3)
+
+
+def test_gaps_are_filled_from_the_past_and_padding_is_masked():
+    result = prepared([NAN, NAN, 1, NAN, 3, NAN, NAN, 8])
+    np.testing.assert_allclose(
+        result.restore(result.inputs["past"])[0, 0], [4, 4, 1, 1, 3, 3, 3, 8], atol=1e-5
+    )
+    assert result.inputs["observed"][0, 0].tolist() == [0, 0, 1, 0, 1, 0, 0, 1]
+
+
+def test_a_window_never_reaches_into_another_series():
+    times = pd.date_range("2026-01-01", periods=3, freq="h").tolist()
+    frame = pd.DataFrame({"id": [*"aaabbb"], "time": times * 2, "y": [1.5, 2, 3, 40, 50, 60]})
+    cutter = WindowCutter(read_table(frame), LAYOUT)
+    origins = np.array([1, 4])
+    np.testing.assert_equal(cutter.cut(origins).past[:, 0, -3:], [[NAN, 1.5, 2], [NAN, 40, 50]])
+    np.testing.assert_equal(cutter.truth(origins)[:, 0], [[3, NAN], [60, NAN]])
+
+
+def test_the_calendar_follows_the_local_clock_through_a_change():
+    end = pd.DatetimeIndex(["2026-03-29 01:00"], tz="Europe/Berlin")
+    fields = calendar(local_clock(LAYOUT, end, 2)[:, -2:]) - 1
+    assert fields[0].tolist() == [[3 * 6, 6, 2], [4 * 6, 6, 2]]  # 03:00 and 04:00, Sunday, March
+
+
+def test_seasonal_naive_bridges_a_gap_with_an_earlier_season_or_the_last_value():
+    past = np.array([1, 2, NAN, 4, NAN, NAN])
+    assert seasonal_naive(past, 3, 4).tolist() == [4, 2, 4, 4]
+    assert seasonal_naive(past, 1, 2).tolist() == [4, 4]

@@ -1,0 +1,64 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from cvaformer.data.prepare import prepare
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model import Forecaster
+from cvaformer.model.engines import choose
+from cvaformer.model.engines.engine import DeviceError
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.networks.loading import load_network
+
+TORCH_CUDA = torch.cuda.is_available()
+ONNX_CUDA = TORCH_CUDA and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+ENGINES = [
+    ("onnxruntime", "cpu"),
+    ("torch", "cpu"),
+    pytest.param("onnxruntime", "cuda", marks=pytest.mark.skipif(not ONNX_CUDA, reason="no CUDA")),
+    pytest.param("torch", "cuda", marks=pytest.mark.skipif(not TORCH_CUDA, reason="no CUDA")),
+]
+
+
+@pytest.mark.parametrize(("name", "device"), ENGINES)
+@pytest.mark.parametrize("windows", [1, 33])
+def test_every_engine_agrees_with_the_module_as_trained(forecaster, site, name, device, windows):
+    cutter = WindowCutter(forecaster.read(site), forecaster.layout)
+    inputs = prepare(forecaster.layout, cutter.cut(20 + 7 * np.arange(windows))).inputs
+    expected = TorchEngine(load_network(forecaster.checkpoint), "cpu").run(inputs)
+    engine = choose.open_engine(forecaster.checkpoint, device, name)
+    assert (engine.name, engine.device) == (name, device)
+    found = engine.run(inputs)
+    assert found.keys() == expected.keys()
+    for output in expected:
+        np.testing.assert_allclose(found[output], expected[output], atol=1e-4)
+
+
+@pytest.mark.skipif(TORCH_CUDA, reason="CUDA works here")
+def test_cuda_fails_loudly_and_auto_says_that_it_fell_back(models, monkeypatch, caplog):
+    with pytest.raises(DeviceError, match=r"CUDA does not work here.*--device cpu"):
+        Forecaster.load(models, "paper", device="cuda")
+    monkeypatch.setattr(choose, "_has_cuda_driver", lambda: True)
+    assert Forecaster.load(models, "paper").predictor.engine.device == "cpu"
+    assert "Running on the CPU" in caplog.text
+
+
+def test_forecasting_imports_no_torch(models, site, tmp_path):
+    site.to_csv(tmp_path / "site.csv")
+    program = (
+        "import sys; from cvaformer.model import Forecaster;"
+        "Forecaster.load(sys.argv[1], 'site', device='cpu').forecast(sys.argv[2]);"
+        "assert not {'torch', 'transformers', 'cvaformer.training'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, models, tmp_path / "site.csv"], check=True)
+
+
+def test_a_checkpoint_holds_no_path_of_the_source(forecaster):
+    source = str(Path(choose.__file__).parents[3]).encode()
+    for path in forecaster.checkpoint.folder.iterdir():
+        assert source not in path.read_bytes(), path.name
