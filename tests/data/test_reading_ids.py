@@ -105,6 +105,14 @@ def test_absent_rows_as_zero_run_to_the_tables_end(sales):
     assert "'c'" in table.notes[-1]
 
 
+def test_zeros_stop_where_only_known_values_go_on(sales):
+    long = sales[1].assign(price=2.5, rare=np.where(sales[1]["date"] < "2023-02-01", 1.5, np.nan))
+    ahead = pd.DataFrame({"date": pd.to_datetime(["2024-07-02"]), "item": "a", "price": 3.0})
+    frame = pd.concat([long, ahead], ignore_index=True)
+    table = read_table(frame, TableOptions(absent="zero"), variables=["units", "price", "rare"])
+    assert list(table.times[np.isnan(table.values[:, 0])].day) == [1, 2]
+
+
 def test_absent_rows_as_missing(sales):
     table = read_table(sales[1], TableOptions(absent="missing"))
     assert (~np.isnan(table.values)).sum() == len(sales[1])

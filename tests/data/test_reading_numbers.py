@@ -98,6 +98,12 @@ def test_an_unusual_repeated_outlier_is_pointed_out(odd):
     assert np.isnan(masked.values).sum() == 3
 
 
+def test_a_sentinel_among_wider_readings_is_pointed_out():
+    values = np.linspace(-30000, 30000, 40)
+    values[[7, 20, 21]] = -9999
+    assert "--missing=-9999" in read_table(daily(y=values)).notes[0]
+
+
 def test_real_values_are_not_taken_for_sentinels():
     frame = daily(
         pressure=np.tile(np.arange(999, 1019), 2),

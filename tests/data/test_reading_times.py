@@ -68,6 +68,9 @@ def test_spellings_of_times(read, times, spelling):
         (HOURS, "date;hour", "%Y-%m-%d;%-H"),
         (HOURS, "date;time", "%Y%m%d;%H%M"),
         (HOURS, "year;month;day;hour", "%Y;%-m;%-d;%-H"),
+        (DAYS, "YEAR;DOY", "%Y;%j"),
+        (DAYS[3::7], "week", "%G%V"),
+        (DAYS[3::7], "year;week", "%G;%V"),
         (MONTHS, "Year;Month", "%Y;%B"),
         (DAYS, "updated;date", "2024-03-%d 09:%d;%Y-%m-%d"),
     ],
@@ -81,6 +84,7 @@ def test_times_spread_over_columns(read, times, header, spelling):
     ("stamps", "first", "alias"),
     [
         (["2023Q3", "2023Q4", "2024Q1"], "2023-07-01", "QS-JAN"),
+        (["2009-10", "2010-11", "2011-12"], "2009-01-01", "YS-JAN"),
         (["Q3 2023", "Q4 2023", "Q1 2024"], "2023-07-01", "QS-JAN"),
         (["1. März 2024", "1. April 2024", "1. Mai 2024"], "2024-03-01", "MS"),
         (["2024-01-01 23:00", "2024-01-01 24:00", "2024-01-02 01:00"], "2024-01-01 23:00", "h"),
@@ -127,6 +131,7 @@ def test_an_unusual_format_is_given_once_and_remembered(read):
         (DAYS.strftime("%b %d"), "cannot be read as a time"),
         (["2024-01-01T00:00Z", "2024-01-01T01:00"], "Some times have a UTC offset"),
         (["2024-01-01"], "--freq"),
+        (DAYS.strftime("%y%m%d"), "--date-format"),
     ],
 )
 def test_unusable_times_are_refused(read, stamps, message):

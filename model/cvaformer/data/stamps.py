@@ -30,6 +30,7 @@ Stamp = str | int  # an ISO 8601 time, or a step of a table without dates
 
 _EARLIEST, _LATEST = np.array(["1000", "3000"], "datetime64[us]").view(np.int64)
 _LONGEST_STAMP = 64
+_MOST_CACHED_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,8 @@ class Anchor:
 
     def offsets(self, timestamps: Sequence[Stamp], field: str = "future_timestamps") -> Ints:
         """Steps from the end to each of the times: 1 is the first step of the forecast."""
-        origin = pd.Index([self.end])
-        reading = _read(timestamps, self.frequency, field)
-        return self.frequency.steps_between(
-            origin, _place(reading, self.frequency, clock.zone_of(origin))
-        )
+        read = _cached_offsets if len(timestamps) <= _MOST_CACHED_ROWS else _offsets
+        return read(self, tuple(timestamps), field).copy()
 
     def gather(
         self, offsets: Ints, values: Floats, variables: Sequence[str], steps: range
@@ -91,10 +89,9 @@ def anchor_rows(
     trained_zone: str | None = None,
 ) -> tuple[Anchor, Ints]:
     """The anchor of a request that dates every row, and each row's steps from it (0 or less)."""
-    anchor, offsets = _anchor(timestamps, frequency, timezone or trained_zone, "timestamps")
-    steps: Ints = np.unique(offsets)
-    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=False)
-    return anchor, offsets
+    read = _cached_anchor_rows if len(timestamps) <= _MOST_CACHED_ROWS else _anchor_rows
+    anchor, offsets = read(tuple(timestamps), frequency, timezone or trained_zone)
+    return anchor, offsets.copy()
 
 
 def format_times(times: pd.Index) -> list[str] | list[int]:
@@ -118,6 +115,26 @@ def format_times(times: pd.Index) -> list[str] | list[int]:
 @lru_cache(maxsize=4096, typed=True)
 def _anchor_at(end: Stamp, frequency: Frequency, zone_name: str | None) -> Anchor:
     return _anchor([end], frequency, zone_name, "end")[0]
+
+
+def _anchor_rows(
+    stamps: tuple[Stamp, ...], frequency: Frequency, zone_name: str | None
+) -> tuple[Anchor, Ints]:
+    anchor, offsets = _anchor(stamps, frequency, zone_name, "timestamps")
+    steps: Ints = np.unique(offsets)
+    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=False)
+    return anchor, offsets
+
+
+def _offsets(anchor: Anchor, stamps: tuple[Stamp, ...], field: str) -> Ints:
+    origin, frequency = pd.Index([anchor.end]), anchor.frequency
+    times = _place(_read(stamps, frequency, field), frequency, clock.zone_of(origin))
+    return frequency.steps_between(origin, times)
+
+
+# Callers tend to send many series with the same times.
+_cached_anchor_rows = lru_cache(maxsize=32)(_anchor_rows)
+_cached_offsets = lru_cache(maxsize=32)(_offsets)
 
 
 @lru_cache(maxsize=128)

@@ -80,7 +80,7 @@ def read_dates(cells: pa.ChunkedArray | pa.Array) -> list[Reading]:
     parsed = [_time_of_day(text) for text in time_texts]
     time_of_day = np.array([time.micros for time in parsed], np.int64)[time_codes]
     day_codes, day_texts = distinct(days)
-    fields = [_fields(text) for text in day_texts]
+    fields = [_fields(text) for text in _without_second_years(day_texts)]
 
     readings: list[Reading] = []
     for order in ORDERS if any(len(set(each)) > 1 for each in fields) else ORDERS[:1]:
@@ -240,6 +240,8 @@ def _period_start(letters: list[str], numbers: list[str]) -> int:
         return _day(year, parts[0], 1)
     if letters in (["q"], ["t"], ["qtr"], ["quarter"]):
         return _day(year, 3 * int(parts[0]) - 2, 1)
+    if letters == ["d"] and 1 <= int(parts[0]) <= 366:
+        return _day(year, 1, 1) + int(parts[0]) - 1
     if letters in (["w"], ["kw"], ["wk"], ["week"]):
         with suppress(ValueError):
             return date.fromisocalendar(int(year), int(parts[0]), 1).toordinal() - _EPOCH
@@ -252,6 +254,15 @@ def _day(year: str, month: str | int, day: str | int) -> int:
         with suppress(ValueError, OverflowError):
             return date(century + int(year), int(month), int(day)).toordinal() - _EPOCH
     return UNREAD
+
+
+def _without_second_years(texts: list[str]) -> list[str]:
+    """Fiscal years, 2010/11 and 2011/12, start in 2010 and 2011. They are not months."""
+    spans = [match for text in texts if (match := re.fullmatch(r"(\d{4})[-/](\d\d|\d{4})", text))]
+    if len(spans) > 1 and all((int(span[2]) - int(span[1])) % 100 == 1 for span in spans):
+        starts = {span[0]: span[1] for span in spans}
+        return [starts.get(text, text) for text in texts]
+    return texts
 
 
 def _lacks_year(texts: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,19 +11,24 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.header import HEAD_ROWS, split_header
-from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.reading.sheet import Sheet, matches
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _SEPARATORS = [",", ";", "\t", "|"]
+# Comments may run to hundreds of lines. The last one stays, as it may be the header.
+_COMMENTS = re.compile(rb"^(?:#.*\n)+(?=#)")
 _HEAD_BYTES = 1 << 20
 
 
 def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> Sheet:
     data, found = _as_utf8(data, encoding, legacy or "cp1252")
+    comments = b"".join(_COMMENTS.findall(data[:_HEAD_BYTES]))
+    data, top_row = data[len(comments) :], comments.count(b"\n") + 1
     head = data[:_HEAD_BYTES].decode("utf-8-sig", "ignore").replace("\0", "")
     lines = list(islice(io.StringIO(head, None), HEAD_ROWS))
     if not head.strip():
@@ -33,7 +39,9 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
         grid = _grid(data, separator, widths.most_common(1)[0][0] if widths else 1)
     except csv.Error as error:
         raise InputError(f"The file is not valid CSV ({error}). Check its quotes.") from error
-    sheet = split_header(grid)
+    sheet = split_header(grid, top_row)
+    if b'"' in data:
+        _refuse_swallowed_rows(sheet, separator)
     if encoding is None and found == "Windows-1252":
         sheet.notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
     return replace(sheet, separator=separator)
@@ -71,6 +79,20 @@ def _separator(lines: list[str]) -> str:
 
     dialect = clevercsv.Detector().detect(sample, delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter in present else ","
+
+
+def _refuse_swallowed_rows(sheet: Sheet, separator: str) -> None:
+    """A quote that is never closed makes one cell of all the rows after it."""
+    between = f"[^{separator}\n]*"
+    whole_row = f"\n(?:{between}[{separator}]){{{min(len(sheet.columns) - 1, 50)}}}"
+    for name, cells in sheet.columns.items():
+        if pc.any(pc.match_substring(cells, "\n")).as_py():
+            swallowed = matches(cells, whole_row) & matches(cells, rf"\n.*\d[{separator}]")
+            for place in np.flatnonzero(swallowed)[:1]:
+                raise InputError(
+                    f"{sheet.cell(name, place)}: a quote there takes in the rows after it. "
+                    "Close or remove the quote."
+                )
 
 
 def _grid(data: bytes, separator: str, width: int) -> pa.Table:

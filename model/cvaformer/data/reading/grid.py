@@ -36,8 +36,8 @@ def lay_out(
     spans = _spans(steps[filled], series[filled])
     last = spans.last
     stale: list[str] = []
-    if frequency.dated or absent == "zero":
-        end = frequency.nearest_steps(origins, _end_of_readings(rows, filled))
+    if (frequency.dated and rows.ids) or absent == "zero":
+        end = frequency.nearest_steps(origins, _end_of_readings(rows))
         patience = max(frequency.seasons[:1] or (4,)) * (4 if absent == "zero" else 1)
         behind = end - last > np.maximum(patience, 2 * spans.longest_gap)
         stale = np.array(rows.ids, object)[behind].tolist() if rows.ids else []
@@ -115,12 +115,13 @@ def _spans(steps: Ints, series: Ints) -> _Spans:
     )
 
 
-def _end_of_readings(rows: Rows, filled: Bools) -> pd.Index:
-    """The last time of a row as full as any. Later rows hold only what is known ahead."""
-    present = (~np.isnan(rows.values)).sum(axis=1) if rows.ids else filled.astype(np.int64)
-    instants = clock.instants(rows.times)
-    latest = np.argmax(np.where(present == present.max(), instants, instants.min() - 1))
-    return rows.times[[int(latest)]]
+def _end_of_readings(rows: Rows) -> pd.Index:
+    """When the first of the well-filled variables ends. Later rows hold what is known ahead."""
+    present = ~np.isnan(rows.values)
+    if present.all():
+        return rows.times[[int(np.argmax(clock.instants(rows.times)))]]
+    counts = present.sum(axis=0)
+    return rows.last_times(np.flatnonzero(2 * counts > counts.max()).tolist()).sort_values()[:1]
 
 
 def _refuse_far_rows(rows: Rows, steps: Ints, filled: Bools, frequency: str) -> None:

@@ -21,7 +21,8 @@ Kind = Literal["empty", "number", "date", "text"]
 _UNIT = re.compile(r"^[(\[].*[)\]]$|^in |^-+$|[°%=/]|^[kMG]?Wh?$|^units?$|^yyyy", re.IGNORECASE)
 
 
-def split_header(grid: pa.Table) -> Sheet:
+def split_header(grid: pa.Table, top_row: int = 1) -> Sheet:
+    """`top_row` is the number that the grid's first row has in its file."""
     top = zip(*(cells[:HEAD_ROWS].to_pylist() for cells in grid.columns), strict=True)
     head = [[tidy(cell or "") for cell in row] for row in top]
     header, first = _locate(head)
@@ -38,19 +39,19 @@ def split_header(grid: pa.Table) -> Sheet:
                 continue
             if header is not None and not grid.column(place)[header].is_valid:
                 raise InputError(
-                    f"Row {first + filled[0] + 1} has more cells than the header on row "
-                    f"{header + 1}. Name every column, and quote values that hold the separator, "
-                    'such as "1,234".'
+                    f"Row {top_row + first + filled[0]} has more cells than the header on row "
+                    f"{top_row + header}. Name every column, and quote values that hold the "
+                    'separator, such as "1,234".'
                 )
         columns[name] = cells
 
-    sheet = Sheet(columns, np.arange(first, len(grid)) + 1)
+    sheet = Sheet(columns, top_row + np.arange(first, len(grid)))
     if header is None:
         sheet.notes.append("The table has no header, so its columns are named by position.")
-    elif skipped := sum(any(row) for row in head[:first]) - 1:
+    elif skipped := sum(any(row) for row in head[:first]) + top_row - 2:
         sheet.notes.append(
-            f"Took row {header + 1} as the header and skipped {counted(skipped, 'other row')} "
-            "above the data."
+            f"Took row {top_row + header} as the header and skipped "
+            f"{counted(skipped, 'other row')} above the data."
         )
     return sheet
 
@@ -76,10 +77,11 @@ def _locate(head: list[list[str]]) -> tuple[int | None, int]:
     )
     named = [place for place in usual if place != key] or [key]
 
-    def merit(row: int) -> tuple[int, bool, int, int]:
+    def merit(row: int) -> tuple[int, int, int, int]:
         names = {head[row][place] for place in named} - {""}
         units = sum(bool(_UNIT.search(cell)) for cell in head[row])
-        names_time = vocabulary.mentions(head[row][key], vocabulary.TIME)
+        words = (vocabulary.DATE, vocabulary.TIME)
+        names_time = sum(vocabulary.mentions(head[row][key], each) for each in words)
         return len(names), names_time, -units, row
 
     above = [row for row in range(first) if row not in keyed and merit(row)[0]]
@@ -107,7 +109,11 @@ def _usual_kinds(kinds: list[dict[int, Kind]]) -> dict[int, Kind]:
     tallies = {
         place: Counter(row[place] for row in data if row[place] != "empty") for place in kinds[0]
     }
-    return {place: tally.most_common(1)[0][0] for place, tally in tallies.items() if tally}
+    return {
+        place: tally.most_common(1)[0][0]
+        for place, tally in tallies.items()
+        if 5 * tally.total() > len(data)
+    }
 
 
 def _kind(cell: str) -> Kind:

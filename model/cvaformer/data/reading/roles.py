@@ -39,6 +39,11 @@ def time_columns(
         raise InputError(
             "The dates run along the header. Turn the table so that each row is one time."
         )
+    if len(sheet.columns) == 1 and sheet.separator:
+        raise InputError(
+            f"The file has one column, {listed(list(sheet.columns))}. Separate the time from the "
+            "values with commas, semicolons or tabs, or give --freq step if there is no time."
+        )
     raise InputError(
         f"Found no time column among {listed(list(sheet.columns))}. Name it with --time, and give "
         "--date-format if its dates are unusual; or give --freq step to take the rows in order."

@@ -22,6 +22,7 @@ from cvaformer.data.reading.spacing import regularity
 from cvaformer.data.reading.vocabulary import is_called, mentions
 from cvaformer.data.wording import counted, quoted
 
+_PERIODS = {"Q": vocabulary.QUARTER, "W": vocabulary.WEEK, "D": vocabulary.DAY_OF_YEAR}
 _SPREADSHEET_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
 
 
@@ -112,6 +113,8 @@ def _readings(
         dated = Frequency.parse(frequency).dated if frequency else None
         if reading := _from_numbers(numbers, first, dated, sheet.notes):
             return [reading]
+    if mentions(first, vocabulary.WEEK):  # 202403 is then a week, not a month
+        cells = pc.replace_substring_regex(cells, r"^(\d{4})\D?(\d\d?)$", r"\1W\2")
     readings = dates.read_dates(cells)
     if remembered.date_format and readings[0].unread.mean() > 0.5:
         return [dates.read_exactly(cells, remembered.date_format) or readings[0]]
@@ -157,7 +160,8 @@ def _from_numbers(
         # Ten digits are also a Unix time, which starts with 19 only from the year 2030.
         century = "19" if len(ends[0]) == 10 else "17"
         spelt = len(ends[0]) in range(6, 15, 2) and century <= ends[0][:2] <= ends[1][:2] <= "21"
-        if whole and spelt and all(map(dates.looks_like_date, ends)):
+        weeks = len(ends[0]) == 6 and mentions(name, vocabulary.WEEK)
+        if whole and spelt and (weeks or all(map(dates.looks_like_date, ends))):
             return None
         for per_second in (1, 10**3, 10**6, 10**9):
             if 1e8 * per_second <= low <= high < 5e9 * per_second:
@@ -170,6 +174,11 @@ def _from_numbers(
                 "give --freq step."
             )
             return Reading(scaled((numbers - _SPREADSHEET_DAYS) * (DAY / SECOND), SECOND))
+        if low >= 80_000 and mentions(name, vocabulary.DATE - {"ds"}):
+            raise InputError(
+                f"The time column {quoted(name)} holds numbers such as {low:.0f}. Give "
+                "--date-format (such as %y%m%d) if they are dates, or --freq step if not."
+            )
     if dated is False and not whole:
         gaps = np.diff(np.unique(numbers[known]))
         return Reading(scaled((numbers - low) / (np.median(gaps) if len(gaps) else 1)), dated=False)
@@ -196,8 +205,7 @@ def _joined(sheet: Sheet, columns: tuple[str, ...], numbers: Floats | None) -> p
     date_parts = [name for name in columns[1:3] if is_year and not is_called(name, vocabulary.HOUR)]
     for name in date_parts:
         part = sheet.columns[name].cast(pa.string())
-        prefix = "Q" if mentions(name, vocabulary.QUARTER) else ""
-        prefix = "W" if mentions(name, vocabulary.WEEK) else prefix
+        prefix = "".join(mark for mark, words in _PERIODS.items() if is_called(name, words))
         part = pc.replace_substring_regex(part, r"^\s*(\d+)(\.0)?\s*$", prefix + r"\1")
         text = pc.binary_join_element_wise(text, part, " ")
     if clock_parts := columns[1 + len(date_parts) :]:

@@ -34,6 +34,15 @@ class Rows:
             self, times=self.times[keep], series=series, values=self.values[keep], ids=ids
         )
 
+    def last_times(self, variables: Sequence[int]) -> pd.Index:
+        """The time of the latest value of each of these variables, which must have one."""
+        instants = clock.instants(self.times)
+        never = instants.min() - 1
+        lasts = [
+            np.where(np.isnan(self.values[:, at]), never, instants).argmax() for at in variables
+        ]
+        return self.times[np.array(lasts)]
+
     def name(self, row: int) -> str:
         """The row's time and id, for a message."""
         time = moment(self.times[row])

@@ -12,6 +12,7 @@ from cvaformer.data.wording import counted, listed
 NO_SENTINELS = "none"
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?([1-8])\2{3,}|-?3276[78]|65535|-?214748364[78]|.*e\+[2-9]\d")
+_AMONG_READINGS = (-999.0, -9999.0, -99999.0)  # which real values may lie on both sides of
 _ROUND = re.compile(r"-[1-9]00+")
 
 
@@ -51,6 +52,11 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
             elif verdict == "doubtful":
                 doubts.append((end, place))
 
+    for value in _AMONG_READINGS:
+        for place in np.flatnonzero((lows < value) & (value < highs)).tolist():
+            if _stands_out(values[:, place], value):
+                doubts.append((value, place))
+
     entries = []
     for value, places in sure.items():
         holding = np.flatnonzero((values == value).any(axis=0)).tolist()
@@ -68,7 +74,7 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
         for value in dict(doubts):
             names = [variables[place] for each, place in doubts if each == value]
             notes.append(
-                f"{_text(value)} repeats in {listed(names, 3)}, far from the other values. "
+                f"{_text(value)} stands out from the other values of {listed(names, 3)}. "
                 f"If it stands for no reading, give --missing={_text(value)}."
             )
     return entries
@@ -91,11 +97,17 @@ def _judge(column: Floats, end: float, count: int) -> str | None:
         return "doubtful" if nines and count > 1 and gap > high - low else None
     if end < 0 and (nines or round_negative) and low >= 0 and count > 1:
         return "sure"
-    if nines and gap > 2 * (high - low) and count > 1:
-        return "sure"
     shaped = bool(nines or round_negative)
+    if shaped and gap > (high - low) * (1 if nines and end < 0 else 2) and count > 1:
+        return "sure"
     apart = gap > (high - low) * (0.25 if shaped else 3 if end == 0 else 1)
     return "doubtful" if apart or (end < 0 <= low and end == -1 and high > 20) else None
+
+
+def _stands_out(column: Floats, value: float) -> bool:
+    """Whether the value occurs far more often than all those around it."""
+    count = (column == value).sum()
+    return bool(count >= 3 and 2 * count > (np.abs(column - value) < 100).sum())
 
 
 def _text(value: float) -> str:

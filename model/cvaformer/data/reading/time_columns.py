@@ -74,7 +74,8 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
             if not called(vocabulary):
                 break
             parts += called(vocabulary)
-        return tuple(parts if parts[1:] else parts + (called(words.QUARTER) or called(words.WEEK)))
+        others = called(words.DAY_OF_YEAR) or called(words.WEEK) or called(words.QUARTER)
+        return tuple(parts if parts[1:] else parts + others)
     named += [name for name in free if is_called(name, words.TIME)]
     named += [name for name in free if mentions(name, words.DATE) and _rises(sheet, name)]
     named += [name for name in free if is_called(name, words.STEP) and _rises(sheet, name)]

@@ -115,9 +115,7 @@ def without_stopped(
     reasons = {place: "is empty" for place in judged if not present[:, place].any()}
     judged = [place for place in judged if place not in reasons]
     if judged:
-        earliest = instants.min() - 1
-        lasts = [np.argmax(np.where(present[:, place], instants, earliest)) for place in judged]
-        ends = rows.times[np.array(lasts)]
+        ends = rows.last_times(judged)
         reach = placement.frequency.nearest_steps(rows.times[[int(np.argmin(instants))]], ends)
         usual = np.sort(reach)[len(reach) // 2]
         for at in np.flatnonzero(usual - reach > np.clip(usual // 4, 48, 1000)):
