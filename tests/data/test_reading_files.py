@@ -182,6 +182,14 @@ def test_unusable_files_say_why(read, content, name, message):
         read(content, name)
 
 
+@pytest.mark.parametrize("cells", [',"1.5,2.5', ',1.5,"2.5'])
+def test_an_unclosed_quote_in_a_file_of_several_blocks(read, cells):
+    rows = [f"{step},1.5{'0' * 200},2.5" for step in range(30_000)]
+    rows[50] = f"50{cells}"
+    with pytest.raises(InputError, match="quote"):
+        read("\n".join(["step,x,y", *rows]))
+
+
 def test_a_file_that_is_not_there(tmp_path):
     with pytest.raises(InputError, match="no file"):
         read_table(tmp_path / "absent.csv")

@@ -5,9 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,11 +36,15 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
     separator = _separator(lines)
     try:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row)
-        grid = _grid(data, separator, widths.most_common(1)[0][0] if widths else 1)
-    except csv.Error as error:
-        raise InputError(f"The file is not valid CSV ({error}). Check its quotes.") from error
+        width = widths.most_common(1)[0][0] if widths else 1
+        tidy_grid = _one_row_a_line(data, separator, width)
+        grid = _any_rows(data, separator, width) if tidy_grid is None else tidy_grid
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise InputError(
+            "The file is not valid CSV. Look for a quote that is never closed."
+        ) from error
     sheet = split_header(grid, top_row)
-    if b'"' in data:
+    if tidy_grid is None and b'"' in data:
         _refuse_swallowed_rows(sheet, separator)
     if encoding is None and found == "Windows-1252":
         sheet.notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
@@ -95,39 +99,55 @@ def _refuse_swallowed_rows(sheet: Sheet, separator: str) -> None:
                 )
 
 
-def _grid(data: bytes, separator: str, width: int) -> pa.Table:
+def _parse(
+    data: bytes, separator: str, width: int, on_uneven: Callable[[Any], str] | None = None
+) -> pa.Table:
+    names = [str(place) for place in range(width)]
+    return arrow_csv.read_csv(
+        pa.BufferReader(data),
+        # With several threads, uneven rows would have no numbers.
+        arrow_csv.ReadOptions(column_names=names, use_threads=not on_uneven, block_size=1 << 22),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=bool(on_uneven),
+            ignore_empty_lines=False,
+            invalid_row_handler=on_uneven,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+
+
+def _one_row_a_line(data: bytes, separator: str, width: int) -> pa.Table | None:
+    """The quick way, for a file whose every line is a row of the same width."""
+    try:
+        grid = _parse(data, separator, width)
+    except pa.ArrowInvalid:
+        return None
+    if b'"' not in data:
+        return grid
+    text = np.frombuffer(data, np.uint8)[:-1]
+    blocks = np.array_split(text, 1 + len(text) // _HEAD_BYTES)
+    lines = 1 + sum(np.count_nonzero(block == ord("\n")) for block in blocks)
+    return grid if len(grid) == lines else None
+
+
+def _any_rows(data: bytes, separator: str, width: int) -> pa.Table:
     """Every row of the file in its place. A row with fewer cells than others is null at its end."""
-    uneven: dict[int, list[str]] = {}
+    uneven: dict[int, str] = {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        uneven[row.number - 1] = next(csv.reader([row.text], delimiter=separator), [])
+        uneven[row.number - 1] = row.text
         return "skip"
 
-    def parse(handler: Callable[[arrow_csv.InvalidRow], str] | None) -> pa.Table:
-        names = [str(place) for place in range(width)]
-        return arrow_csv.read_csv(
-            pa.BufferReader(data),
-            # With several threads, the rows that are set aside would have no numbers.
-            arrow_csv.ReadOptions(column_names=names, use_threads=not handler, block_size=1 << 22),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=False,
-                invalid_row_handler=handler,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
-
-    with suppress(pa.ArrowInvalid):
-        return parse(None)
-    grid = parse(set_aside)
+    grid = _parse(data, separator, width, set_aside)
+    if not uneven:
+        return grid
+    rows = [next(csv.reader([text], delimiter=separator), []) for text in uneven.values()]
     rest = {
         str(place): pa.array(
-            [row[place] if place < len(row) else None for row in uneven.values()], pa.string()
+            [row[place] if place < len(row) else None for row in rows], pa.string()
         )
-        for place in range(max(1, *map(len, uneven.values())))
+        for place in range(max(1, *map(len, rows)))
     }
     is_uneven = np.zeros(len(grid) + len(uneven), bool)
     is_uneven[list(uneven)] = True

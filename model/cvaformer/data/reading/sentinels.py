@@ -39,7 +39,7 @@ def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -
 
 
 def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
-    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
     sure: dict[float, list[int]] = {}
     doubts: list[tuple[float, int]] = []
     for ends in (lows, highs):
@@ -78,6 +78,14 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
                 f"If it stands for no reading, give --missing={_text(value)}."
             )
     return entries
+
+
+def _extremes(pick: np.ufunc, values: Floats) -> Floats:
+    """Each column's least or greatest value. NumPy is much quicker on 64 rows at a time."""
+    whole, width = len(values) // 64 * 64, values.shape[1]
+    folded = pick.reduce(values[:whole].reshape(-1, 64 * width), initial=np.nan)
+    extremes: Floats = pick.reduce(np.vstack([folded.reshape(64, width), values[whole:]]))
+    return extremes
 
 
 def _judge(column: Floats, end: float, count: int) -> str | None:

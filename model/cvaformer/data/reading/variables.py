@@ -99,7 +99,8 @@ def side_by_side(columns: Sequence[Floats]) -> Floats:
     """Stack as (row, variable), in blocks that fit the cache: several times quicker when long."""
     values = np.empty((len(columns[0]), len(columns)))
     for start in range(0, len(values), _BLOCK):
-        values[start : start + _BLOCK].T[:] = [column[start : start + _BLOCK] for column in columns]
+        block = slice(start, start + _BLOCK)
+        np.stack([column[block] for column in columns], axis=1, out=values[block])
     return values
 
 
