@@ -144,7 +144,7 @@ class Catalog:
         if old is not new:
             if old:
                 self._metrics.model_info.remove(*_labels(old).values())
-                self._cache.keep(old)  # for the jobs that pinned it, and for a rollback
+                self._cache.retire(old)
             if new:
                 self._metrics.model_info.labels(**_labels(new)).set(1)
                 self._metrics.live(name, new.version)

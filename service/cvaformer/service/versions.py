@@ -19,17 +19,20 @@ class VersionCache:
     def __init__(self, store: ModelStore, settings: ServeSettings) -> None:
         self._store, self._settings = store, settings
         self._kept: dict[tuple[str, int], ServedModel] = {}
+        self._unasked: dict[str, int] = {}  # by model: a retired version that nobody has pinned
         # A damaged checkpoint is read again only once its files change.
         self._damaged: dict[tuple[str, int], tuple[Signature, str]] = {}
 
     def get(self, name: str, version: int) -> ServedModel | None:
         if model := self._kept.get((name, version)):
             model.last_used = time.monotonic()
+            if self._unasked.get(name) == version:
+                self._unasked.pop(name, None)
         return model
 
     def pin(self, name: str, version: int) -> ServedModel:
         model = self._current(name, version) or self._load(name, version)
-        self.keep(model)
+        self._keep(model)
         return model
 
     def take(self, name: str, version: int) -> ServedModel:
@@ -38,16 +41,12 @@ class VersionCache:
         self._kept.pop((name, version), None)
         return model
 
-    def keep(self, model: ServedModel) -> None:
-        """Make room by dropping the versions that were used longest ago, but never this one."""
-        model.last_used = time.monotonic()
-        self._kept[model.name, model.version] = model
-        excess = sum(each.size for each in self._kept.values())
-        excess -= self._settings.pinned_megabytes * MEGABYTE
-        for other in sorted(self._kept.values(), key=lambda each: each.last_used):
-            if excess > 0 and other is not model:
-                excess -= other.size
-                self._drop(other)
+    def retire(self, model: ServedModel) -> None:
+        """Keep the version that was last replaced, for jobs that pinned it and for a rollback."""
+        if before := self._kept.get((model.name, self._unasked.get(model.name, 0))):
+            self._drop(before)
+        self._unasked[model.name] = model.version
+        self._keep(model)
 
     def tidy(self) -> None:
         """Drop the versions that nobody uses, and those that were pruned."""
@@ -57,6 +56,17 @@ class VersionCache:
 
     def is_current(self, model: ServedModel) -> bool:
         return model.signature == self._signature(model.name, model.version)
+
+    def _keep(self, model: ServedModel) -> None:
+        """Make room by dropping the versions that were used longest ago, but never this one."""
+        model.last_used = time.monotonic()
+        self._kept[model.name, model.version] = model
+        excess = sum(each.size for each in self._kept.values())
+        excess -= self._settings.pinned_megabytes * MEGABYTE
+        for other in sorted(self._kept.values(), key=lambda each: each.last_used):
+            if excess > 0 and other is not model:
+                excess -= other.size
+                self._drop(other)
 
     def _current(self, name: str, version: int) -> ServedModel | None:
         model = self.get(name, version)

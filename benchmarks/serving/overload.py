@@ -1,0 +1,68 @@
+"""Offer ten times the load that the service can carry, and measure what it still gets done.
+
+python -m benchmarks.serving.overload NAME [--models DIR] [--seconds 20]
+
+It opens a few thousand connections, so `ulimit -n` must allow them.
+"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import orjson
+
+from benchmarks.serving import subject, wrk
+from benchmarks.serving.processes import our_command, running
+from cvaformer.service.example import example_request
+from cvaformer.service.settings import ServeSettings
+
+PAUSE_MS = 100
+LEAST_GOODPUT = 0.8
+
+
+def main() -> None:
+    parser = subject.parser_for(__doc__)
+    parser.add_argument("--seconds", type=int, default=20, help="for each measurement")
+    parser.add_argument("--times", type=float, default=10)
+    arguments = parser.parse_args()
+
+    with (
+        subject.alone_in_a_store(arguments.models, arguments.model) as (store, checkpoint),
+        running(our_command(store.root, "--device", "cpu")) as server,
+        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as http,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        target = (f"{server.url}/forecast", orjson.dumps(example_request(checkpoint)))
+        peak = wrk.post(*target, callers=64, seconds=arguments.seconds).goodput
+        # Enough callers to fill the queue, and more whose pauses set the rate of arrivals.
+        queue = ServeSettings.model_fields["queue_tokens"].default
+        callers = queue / len(checkpoint.manifest.layout.variables)
+        callers += 1.1 * arguments.times * peak * PAUSE_MS / 1000
+        flood = pool.submit(
+            wrk.post, *target, callers=int(callers), seconds=arguments.seconds, pause_ms=PAUSE_MS
+        )
+        probes = []
+        while not flood.done():
+            probes += [
+                http.get(path).raise_for_status().elapsed for path in ("/health", "/metrics")
+            ]
+            time.sleep(0.5)
+        load, metrics = flood.result(), http.get("/metrics").text.splitlines()
+        faults = sum(float(line.split()[-1]) for line in metrics if 'status="5' in line)
+        milliseconds = [1000 * probe.total_seconds() for probe in probes]
+        print(
+            f"Peak: {peak:.0f} requests/s. Offered: {load.requests / load.seconds / peak:.1f} "
+            f"times that.\nGoodput: {load.goodput:.0f} requests/s, {load.goodput / peak:.0%} of "
+            f"the peak.\n{load.refused:,} refused, in a median of {load.median_ms:.1f} ms; "
+            f"{faults:.0f} with a 5xx; {load.dropped} dropped.\n/health and /metrics: median "
+            f"{np.median(milliseconds):.0f} ms, worst {max(milliseconds):.0f} ms.\n"
+            f"Peak memory: {server.megabytes('VmHWM'):.0f} MB."
+        )
+    if faults or load.dropped or load.goodput < LEAST_GOODPUT * peak:
+        sys.exit("The service did not hold up.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+
+from cvaformer.data.options import TableOptions
+from tests.servers import running_server
+from tests.service import tables
+from tests.service.faults import Faults
+
+
+@pytest.fixture(scope="session")
+def all_models(models, backbone, tmp_path_factory):
+    """`site` and `paper`, and `shops`, which has ids, a zone and a known variable."""
+    from tests.tiny import train_tiny
+
+    folder = shutil.copytree(models, tmp_path_factory.mktemp("served") / "models")
+    roles = {"targets": ["visits", "takings"], "known": ["promotion"]}
+    options = TableOptions(id=("shop",))
+    train_tiny(
+        tables.shops(), folder, backbone, name="shops", lookback=48, options=options, **roles
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(all_models):
+    """Shared, so a test may only send it requests."""
+    with running_server(all_models, "--default-model", "site") as started:
+        yield started
+
+
+@pytest.fixture
+def faults(tmp_path):
+    return Faults(tmp_path / "faults")

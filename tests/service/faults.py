@@ -1,0 +1,77 @@
+"""`cvaformer serve` with an engine that a test can hold, slow down or break from outside.
+
+The test writes files in a folder, and the engine reads them before each run.
+"""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tests.servers import wait_for
+
+POISONED_MEAN = 20  # a squashed prior that only values a billion deviations away reach
+
+
+class Faults:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+        self.server_arguments = {
+            "launcher": ("-m", "tests.service.faults"),
+            "env": {"FAULTS": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])},
+        }
+
+    def set(self, fault):
+        (self.folder / fault).touch()
+
+    def clear(self, fault):
+        (self.folder / fault).unlink(missing_ok=True)
+
+    def has(self, fault):
+        return (self.folder / fault).exists()
+
+    def step(self):
+        """Let a held engine finish one batch."""
+        self.set("step")
+        wait_for(lambda: not self.has("step"), "the engine to take a step")
+
+    def mend(self):
+        for fault in ("hold", "step", "die", "raise", "nan"):
+            self.clear(fault)
+
+    def forget_batches(self):
+        self.clear("batches")
+
+    def batches(self):
+        """The size of each batch that has reached the engine."""
+        path = self.folder / "batches"
+        return [int(line) for line in path.read_text().split()] if path.exists() else []
+
+    def wrap(self, run):
+        def faulty_run(engine, inputs):
+            with (self.folder / "batches").open("a") as batches:
+                batches.write(f"{len(inputs['past'])}\n")
+            while self.has("hold") and not self.has("step"):
+                time.sleep(0.005)
+            self.clear("step")
+            if self.has("die"):
+                raise SystemExit
+            poisoned = inputs["priors"][..., 0].max(axis=1) > POISONED_MEAN
+            if self.has("raise") and poisoned.any():
+                raise RuntimeError("the engine broke")
+            outputs = run(engine, inputs)
+            if self.has("nan"):
+                outputs["forecast"][poisoned] = np.nan
+            return outputs
+
+        return faulty_run
+
+
+if __name__ == "__main__":
+    from cvaformer.cli import main
+    from cvaformer.model.engines.onnx_engine import OnnxEngine
+
+    OnnxEngine.run = Faults(Path(os.environ["FAULTS"])).wrap(OnnxEngine.run)
+    main()

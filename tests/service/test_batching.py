@@ -1,0 +1,146 @@
+"""Requests that share the engine. The tests hold the engine, so they decide what is batched."""
+
+import numpy as np
+import pytest
+
+from tests.servers import running_server, wait_for
+from tests.service.callers import callers_of
+from tests.service.faults import Faults
+from tests.service.tables import request_for
+
+CAPACITY = 2048  # tokens, of which a request to these models has four
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    return Faults(tmp_path_factory.mktemp("faults"))
+
+
+@pytest.fixture(scope="module")
+def server(models, engine):
+    flags = ("--default-model", "site", "--queue-tokens", CAPACITY, "--in-flight-megabytes", 16)
+    with running_server(models, *flags, **engine.server_arguments) as started:
+        yield started
+
+
+@pytest.fixture
+def call(server, engine, site):
+    """Queues a request behind a first one, on which the engine is held."""
+    engine.forget_batches()
+    engine.set("hold")
+    with callers_of(server) as queue:
+        queue(request_for(site.tail(48)))
+        wait_for(engine.batches)
+        yield queue
+    engine.mend()
+    wait_for(lambda: not server.metric("requests_in_flight") + server.metric("queue_tokens"))
+    assert server.http.post("/forecast", json=request_for(site.tail(48))).status_code == 200
+
+
+def test_a_caller_that_hangs_up_in_the_queue_is_skipped(server, engine, call, site):
+    leaver, stayer = call(request_for(site.tail(48))), call(request_for(site.tail(48), id="stays"))
+    leaver.close()
+    wait_for(lambda: server.metric("queue_tokens") == 8)
+    engine.clear("hold")
+
+    assert stayer.answer()[1]["id"] == "stays"
+    assert engine.batches() == [1, 1]
+    assert server.metric("requests_total", status=499) >= 1
+
+
+def test_a_caller_that_hangs_up_in_a_batch_does_not_harm_it(server, engine, call, site):
+    leaver, stayer = call(request_for(site.tail(48))), call(request_for(site.tail(48), id="stays"))
+    engine.step()
+    wait_for(lambda: engine.batches() == [1, 2])
+    leaver.close()
+    wait_for(lambda: server.metric("queue_tokens") == 4)
+    engine.mend()
+
+    assert stayer.answer()[1]["id"] == "stays"
+
+
+def test_mixed_requests_each_get_the_answer_that_they_would_get_alone(server, engine, call, site):
+    requests = [
+        request_for(
+            site.iloc[index : index + 40 + index] * (1 + index),
+            id="same",
+            model=["site", "paper"][index % 2],
+            horizon=[3, 12, 20][index % 3],
+            quantiles=[[], [0.5], [0.1, 0.9], [0.25]][index // 6],
+            include=[["branches", "gate"], ["priors"]][index // 12],
+        )
+        for index in range(24)
+    ]
+    callers = [call(request) for request in requests]
+    engine.clear("hold")
+    answers = [caller.answer()[1] for caller in callers]
+    assert sorted(engine.batches()[1:]) == [4, 4, 4, 4, 8, 8]  # 20 steps take two rounds
+
+    for request, answer in zip(requests, answers, strict=True):
+        assert_same(answer, server.http.post("/forecast", json=request).json())
+
+
+def assert_same(got, expected):
+    if isinstance(expected, dict):
+        assert list(got) == list(expected)
+        for name in expected:
+            assert_same(got[name], expected[name])
+    elif np.asarray(expected).dtype == float:
+        np.testing.assert_allclose(got, expected, atol=1e-4 * np.max(np.abs(expected), initial=0))
+    else:
+        assert got == expected
+
+
+@pytest.mark.parametrize(
+    ("fault", "load", "status"), [("none", 1e308, 422), ("nan", 1e30, 422), ("raise", 1e30, 500)]
+)
+def test_a_request_that_fails_in_the_network_fails_alone(engine, call, site, fault, load, status):
+    rows = site.tail(48)
+    callers = [call(request_for(each)) for each in (rows, rows.assign(load=load), rows, rows)]
+    engine.set(fault)
+    engine.clear("hold")
+
+    assert [caller.answer()[0] for caller in callers] == [200, status, 200, 200]
+    assert engine.batches()[1] >= 3
+
+
+def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, engine, call, site):
+    request = request_for(site.tail(48), include=[])
+
+    def batch(count):
+        return {"requests": [request] * count}
+
+    accepted = [call(batch(count), "/forecast/batch") for count in (250, 130)]
+    assert server.http.post("/forecast/batch", json=batch(20)).status_code == 429
+    accepted += [call(batch(count), "/forecast/batch") for count in [8] * 16 + [3]]
+    assert server.metric("queue_tokens") == server.metric("queue_capacity_tokens") == CAPACITY
+
+    for _ in range(50):
+        refusal = server.http.post("/forecast", json=request)
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+    assert refusal.json()["error"]["code"] == "overloaded"
+    assert server.http.get("/health").status_code == server.http.get("/ready").status_code == 200
+    engine.clear("hold")
+    assert {caller.answer()[0] for caller in accepted} == {200}
+    assert sum(engine.batches()) == CAPACITY // 4
+
+
+def test_a_small_request_does_not_wait_for_all_of_a_large_one(engine, call, site):
+    large = call({"requests": [request_for(site.tail(48))] * 250}, "/forecast/batch")
+    small = call(request_for(site.tail(48), model="paper"))
+    for _ in range(3):  # the first request, one batch of the large one, and the small one
+        engine.step()
+
+    assert small.answer()[0] == 200
+    assert sum(engine.batches()) < 200
+    engine.mend()
+    assert len(large.answer()[1]["results"]) == 250
+
+
+def test_bytes_in_flight_are_bounded(server, call, site):
+    request = request_for(site.tail(48))
+    padded = {**request, "history": {name: [1 / 3] * 95_000 for name in site}}  # over 7 MB
+    call(padded)
+
+    assert server.http.post("/forecast", json=padded).status_code == 429
+    call(request)
