@@ -12,9 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from cvaformer.data.errors import InputError, NotFoundError
+from cvaformer.data.record import Record
 from cvaformer.data.wording import listed, quoted
 from cvaformer.model.checkpoint import Checkpoint, CheckpointError
-from cvaformer.model.settings import Settings
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 LONGEST_FILE_NAME = 255  # bytes
@@ -24,7 +24,7 @@ LEFTOVERS = (".staging-", ".resume-", ".pruned-")  # the folders that a killed p
 ABANDONED_SECONDS = 7 * 24 * 3600  # a running training writes far more often than this
 
 
-class Promotion(Settings):
+class Promotion(Record):
     """The one small file beside a model's versions."""
 
     version: int | None = None

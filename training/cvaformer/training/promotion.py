@@ -115,7 +115,7 @@ def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
 def _new_rows(manifest: Manifest, table: Table) -> Bools:
     """The rows after those that the manifest's version saw; if none, all may be rewritten."""
     ends = [manifest.used_through_by_id.get(i, manifest.used_through) for i in table.ids or [""]]
-    times = pd.Index(ends)
+    times: pd.Index = pd.Index(ends)
     if isinstance(manifest.used_through, str):
         times = pd.to_datetime(times, utc=True, format="ISO8601")
     new = instants(table.times) > np.repeat(instants(times), np.diff(table.bounds))
