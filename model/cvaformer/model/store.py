@@ -72,7 +72,7 @@ class ModelStore:
     def promotion(self, name: str) -> Promotion:
         try:
             return Promotion.model_validate_json((self.folder(name) / STATE).read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return Promotion()
         except ValueError as error:
             raise CheckpointError(
@@ -81,9 +81,9 @@ class ModelStore:
 
     def open(self, name: str, version: int | None = None) -> Checkpoint:
         """That version, or the promoted one."""
-        versions = self.require(name)
         if version is None:
             version = self.promotion(name).version
+        versions = self.require(name)  # listed second, or it could lack one promoted meanwhile
         if version not in versions:
             which = "promoted version" if version is None else f"version {version}"
             raise NotFoundError(f"Model {name!r} has no {which}. Its latest are {versions[-8:]}.")
