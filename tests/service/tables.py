@@ -22,7 +22,7 @@ def shops():
     ]
 
 
-def wide(rows=WIDE_LOOKBACK * 4 // 3):
+def wide(rows=WIDE_LOOKBACK + 20):
     """A thousand sensors with no dates. Two have awkward names."""
     values = np.random.default_rng(0).normal(size=(rows, WIDE_VARIABLES)).cumsum(axis=0)
     frame = pd.DataFrame(values, columns=[f"sensor {index}" for index in range(WIDE_VARIABLES)])

@@ -9,6 +9,7 @@ from cvaformer.data.stamps import anchor_at
 from cvaformer.model import Forecaster
 from cvaformer.model.store import ModelStore
 from cvaformer.service.live.ledger import Ledger, Pending
+from cvaformer.service.live.scoring import WORST_ERROR
 from cvaformer.service.metrics import Metrics
 from cvaformer.training.evaluation import evaluate
 from tests.servers import running_server, wait_for
@@ -80,6 +81,13 @@ def test_what_ifs_and_other_series_are_not_scored(server, site):
     ]
     moved = changes(server, requests)
     assert (moved.points, moved.drifted) == (0, 0)
+
+
+def test_an_absurd_actual_does_not_swamp_the_counters(server, site):
+    early, late = site.iloc[:200].tail(48), site.iloc[:201].tail(48).copy()
+    late.iloc[-1, 0] = 1e30
+    moved = changes(server, [request_for(rows, id="absurd") for rows in (early, late)])
+    assert WORST_ERROR <= moved.error < 2 * WORST_ERROR
 
 
 def test_a_change_of_units_is_drift_and_one_spike_is_not(server, site):

@@ -15,7 +15,15 @@ def test_a_thousand_variables_with_a_long_look_back_are_served(backbone, tmp_pat
     branches = CONFIGS["paper"]["branches"] | {"rounds": 1, "round_steps": 1, "batch": 2}
     config = CONFIGS["paper"] | {"branches": branches}
     arguments = {"name": "wide", "preset": "paper", "lookback": WIDE_LOOKBACK, "config": config}
-    train_tiny(table, tmp_path, backbone, horizon=4, options=TableOptions(freq="step"), **arguments)
+    train_tiny(
+        table,
+        tmp_path,
+        backbone,
+        horizon=4,
+        split=(len(table) - 4, 4, 0),
+        options=TableOptions(freq="step"),
+        **arguments,
+    )
     local = Forecaster.load(tmp_path, "wide", device="cpu").forecast(table)
 
     with running_server(tmp_path) as server, Client(server.url) as client:

@@ -3,20 +3,17 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
-import numpy as np
 import pandas as pd
 
 from cvaformer.client.connection import Connection, ServerError
 from cvaformer.client.job import Job
-from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError, NotFoundError
-from cvaformer.data.forecasts import TableForecasts, gather_forecasts
+from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.table import Table
@@ -105,31 +102,14 @@ class Client:
         details = self.describe(model)  # its version answers the whole job, even across a swap
         rows = table if isinstance(table, Table) else _read(table, details, options)
         job = Job(rows, details, horizon, quantiles, id, track)
-        notes: dict[int, list[str]] = {}
-        faults: dict[int, str] = {}
-        with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
-            values = list(pool.map(partial(self._send, job, notes, faults), job.batches()))
-        return gather_forecasts(
-            rows,
-            origins=job.origins,
-            targets=job.targets,
-            levels=job.levels,
-            values=np.concatenate(values),
-            notes=notes,
-            faults=faults,
-        )
 
-    def _send(
-        self, job: Job, notes: dict[int, list[str]], faults: dict[int, str], batch: range
-    ) -> Floats:
-        body = {"requests": [job.request(series) for series in batch]}
-        results = self._connection.call("/forecast/batch", body)["results"]
-        for series, result in zip(batch, results, strict=True):
-            if "error" in result:
-                faults[series] = result["error"]["message"]
-            elif result["warnings"]:
-                notes[series] = result["warnings"]
-        return job.values([result for result in results if "error" not in result])
+        def send(batch: list[int]) -> None:
+            body = {"requests": [job.request(series) for series in batch]}
+            job.record(batch, self._connection.call("/forecast/batch", body)["results"])
+
+        with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
+            list(pool.map(send, job.batches()))
+        return job.forecasts()
 
     def _default_model(self) -> str:
         listing = self._connection.call("/models")

@@ -1,12 +1,13 @@
-"""A table's series as requests to one version of a model, and their answers as an array."""
+"""A table's series as requests to one version of a model, and gathering the answers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.clock import instants
 from cvaformer.data.errors import InputError
+from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
 from cvaformer.data.windows import latest_origins
@@ -29,41 +30,46 @@ class Job:
         track: bool,
     ) -> None:
         """`model` is the answer of GET /models/{name}."""
-        self.horizon = model["horizon"] if horizon is None else int(horizon)
-        if not 1 <= self.horizon <= model["max_horizon"]:
+        self._horizon = model["horizon"] if horizon is None else int(horizon)
+        if not 1 <= self._horizon <= model["max_horizon"]:
             raise InputError(f"horizon must be from 1 to {model['max_horizon']} for this model.")
-        self.levels = check_levels([float(level) for level in quantiles])
-        self.targets: list[str] = model["targets"]
-        self.origins = latest_origins(table, self.targets)
+        self._levels = check_levels([float(level) for level in quantiles])
+        self._targets: list[str] = model["targets"]
+        self._origins = latest_origins(table, self._targets)
         self._table, self._known, self._lookback = table, model["known"], model["lookback"]
-        self._rounds = -(-self.horizon // model["horizon"])
+        self._rounds = -(-self._horizon // model["horizon"])
         self._steps = self._rounds * model["horizon"]
         self._columns = dict(
             zip(table.variables, np.ascontiguousarray(table.values.T), strict=True)
         )
-        self._ends = format_times(table.times[self.origins])
+        self._ends = format_times(table.times[self._origins])
         self._ids: Sequence[str | None] = table.ids or [id_]
         self._shared = {
             "model": model["name"],
             "version": model["version"],
             "timezone": table.options.timezone,
-            "horizon": self.horizon,
-            "quantiles": self.levels,
+            "horizon": self._horizon,
+            "quantiles": self._levels,
             "include": (),
             "track": track,
         }
+        curves = 1 + len(self._levels)
+        self._values = np.empty((len(self._origins), curves, len(self._targets), self._horizon))
+        self._notes: dict[int, list[str]] = {}
+        self._faults: dict[int, str] = {}
 
-    def batches(self) -> list[range]:
+    def batches(self) -> list[list[int]]:
+        """Series that end together go together, so the service works out their calendar once."""
         variables = len(self._columns)
-        answer = len(self.targets) * self.horizon * (1 + len(self.levels)) + self.horizon
+        answer = self._values[0].size + self._horizon
         values = max(variables * (self._lookback + self._steps), answer)
         size = max(1, min(TOKENS_A_BATCH // (variables * self._rounds), VALUES_A_BATCH // values))
-        series = range(len(self.origins))
-        return [series[start : start + size] for start in series[::size]]
+        series = np.argsort(instants(self._table.times[self._origins]), kind="stable").tolist()
+        return [series[start : start + size] for start in range(0, len(series), size)]
 
     def request(self, series: int) -> dict[str, Any]:
         """Only the rows that the model reads. NaN is written as null."""
-        stop = self.origins[series] + 1
+        stop = self._origins[series] + 1
         rows = slice(max(self._table.bounds[series], stop - self._lookback), stop)
         id_ = self._ids[series]
         request = {
@@ -76,18 +82,34 @@ class Job:
         if self._known and later.stop > later.start:
             request["future"] = {name: self._columns[name][later] for name in self._known}
             # The network reads known values to the end of its round, even beyond the horizon.
-            if later.stop - later.start != self.horizon:
+            if later.stop - later.start != self._horizon:
                 request["future_timestamps"] = format_times(self._table.times[later])
         return request
 
-    def values(self, answers: Sequence[Mapping[str, Any]]) -> Floats:
-        """(answer, target, step, forecast then levels)"""
-        keys = [str(level) for level in self.levels]
+    def record(self, batch: Sequence[int], results: Sequence[Mapping[str, Any]]) -> None:
+        """Any thread may call this, since each batch has its own series."""
+        answers = {}
+        for series, result in zip(batch, results, strict=True):
+            if "error" in result:
+                self._faults[series] = result["error"]["message"]
+            else:
+                answers[series], self._notes[series] = result, result["warnings"]
+        keys = [str(level) for level in self._levels]
         curves = [
             curve[name]
-            for answer in answers
+            for answer in answers.values()
             for curve in (answer["forecast"], *(answer["quantiles"][key] for key in keys))
-            for name in self.targets
+            for name in self._targets
         ]
-        shape = (len(answers), 1 + len(keys), len(self.targets), self.horizon)
-        return np.array(curves, np.float64).reshape(shape).transpose(0, 2, 3, 1)
+        self._values[list(answers)] = np.reshape(curves, (-1, *self._values.shape[1:]))
+
+    def forecasts(self) -> TableForecasts:
+        return gather_forecasts(
+            self._table,
+            origins=self._origins,
+            targets=self._targets,
+            levels=self._levels,
+            values=np.delete(self._values, list(self._faults), axis=0).transpose(0, 2, 3, 1),
+            notes=self._notes,
+            faults=self._faults,
+        )

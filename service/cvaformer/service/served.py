@@ -15,6 +15,8 @@ from cvaformer.service.question import Question
 from cvaformer.service.schemas import ForecastRequest
 from cvaformer.service.window import WindowBuilder
 
+NAME_VALUES = 8  # a list's name and the objects around it take the room of this many values
+
 Signature = frozenset[tuple[str, int, int]]
 
 
@@ -23,12 +25,13 @@ class ServedModel:
         self.name, self.version = checkpoint.name, checkpoint.version
         self.manifest, self.layout = checkpoint.manifest, checkpoint.manifest.layout
         self.signature = signature_of(checkpoint.folder)
+        # The graph and its weights take about as much room in memory as on the disk.
+        self.size = sum(size for name, size, _ in self.signature if name.startswith(GRAPH))
         self.last_used = time.monotonic()
         self.example = example_request(checkpoint)
         self._builder = WindowBuilder(self.layout)
         try:
             self.forecaster = Forecaster(checkpoint, device, engine)
-            self.size = (checkpoint.folder / GRAPH).stat().st_size  # about what its weights take
             self._gate_width = self._warm_up(checkpoint)
         except InputError:
             raise
@@ -43,7 +46,8 @@ class ServedModel:
         """About how many numbers the answer holds."""
         curves = 1 + len(question.levels) + 2 * ("branches" in question.extras)
         gates = self._gate_width * ("gate_full" in question.extras)
-        return len(self.layout.targets) * (question.horizon * curves + gates) + question.horizon
+        per_target = (question.horizon + NAME_VALUES) * curves + gates
+        return len(self.layout.targets) * per_target + question.horizon
 
     def details(self) -> dict[str, Any]:
         """This version's part of `schemas.ModelDetails`."""

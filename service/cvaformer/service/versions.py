@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import NamedTuple
 
 from cvaformer.model.checkpoint import CheckpointError
 from cvaformer.model.store import ModelStore
@@ -11,6 +12,13 @@ from cvaformer.service.settings import MEGABYTE, ServeSettings
 logger = logging.getLogger(__name__)
 
 IDLE_SECONDS = 600
+RETRY_SECONDS = 60  # a refusal may have come from a slow disk or a lack of memory
+
+
+class _Refusal(NamedTuple):
+    signature: Signature
+    reason: str
+    until: float
 
 
 class VersionCache:
@@ -20,8 +28,7 @@ class VersionCache:
         self._store, self._settings = store, settings
         self._kept: dict[tuple[str, int], ServedModel] = {}
         self._unasked: dict[str, int] = {}  # by model: a retired version that nobody has pinned
-        # A damaged checkpoint is read again only once its files change.
-        self._damaged: dict[tuple[str, int], tuple[Signature, str]] = {}
+        self._refusals: dict[tuple[str, int], _Refusal] = {}
 
     def get(self, name: str, version: int) -> ServedModel | None:
         if model := self._kept.get((name, version)):
@@ -73,20 +80,20 @@ class VersionCache:
         return model if model and self.is_current(model) else None
 
     def _load(self, name: str, version: int) -> ServedModel:
-        signature = self._signature(name, version)
-        known_signature, reason = self._damaged.pop((name, version), (None, ""))
-        if known_signature != signature:
-            try:
-                checkpoint = self._store.open(name, version)
-                model = ServedModel(checkpoint, self._settings.device, self._settings.engine)
-            except CheckpointError as error:
-                reason = str(error)
-                logger.error(reason, extra={"cause": error.__cause__ and str(error.__cause__)})
-            else:
-                logger.info("Loaded %s:%d", name, version)
-                return model
-        self._damaged[name, version] = signature, reason
-        raise CheckpointError(reason)
+        """A refused checkpoint is read again only when its files change, or after a while."""
+        signature, last = self._signature(name, version), self._refusals.get((name, version))
+        if last and last.signature == signature and time.monotonic() < last.until:
+            raise CheckpointError(last.reason)
+        try:
+            checkpoint = self._store.open(name, version)
+            model = ServedModel(checkpoint, self._settings.device, self._settings.engine)
+        except CheckpointError as error:
+            until = time.monotonic() + RETRY_SECONDS
+            self._refusals[name, version] = _Refusal(signature, str(error), until)
+            logger.error(str(error), extra={"cause": error.__cause__ and str(error.__cause__)})
+            raise
+        logger.info("Loaded %s:%d", name, version)
+        return model
 
     def _drop(self, model: ServedModel) -> None:
         del self._kept[model.name, model.version]

@@ -25,6 +25,8 @@ def create_app(service: Service) -> ASGIApp:
         summary="Forecasts from models trained on your own tables.",
         version=version("cvaformer"),
         lifespan=lambda _: service.running(),
+        # Its spans and logs would carry the input of requests that fail.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,

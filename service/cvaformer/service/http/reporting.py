@@ -1,8 +1,8 @@
 """The outermost layer: it names each request, answers its errors, and counts and logs it."""
 
 import logging
+import random
 import re
-import secrets
 import time
 from functools import cache
 
@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cvaformer.data.errors import InputError
 from cvaformer.service.errors import OverloadedError, ServiceError, as_service_error
 from cvaformer.service.http.responses import JsonResponse
+from cvaformer.service.logs import log_request
 from cvaformer.service.metrics import Metrics
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class Reporting:
             return await self._app(scope, receive, send)
         started, route, status = time.perf_counter(), _route_of(scope["path"]), 0
         given = header(scope, b"x-request-id")
-        request_id = given.decode() if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+        request_id = given.decode() if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
         fields = {"request_id": request_id, "method": scope["method"], "route": route}
         scope["state"]["log"] = fields
 
@@ -77,7 +78,7 @@ class Reporting:
         # A line for each refusal would take the time that an overloaded service is short of.
         if status != OverloadedError.status and route not in POLLED_ROUTES:
             fields |= {"status": status, "milliseconds": round(seconds * 1000, 2)}
-            logger.log(logging.INFO if status < 500 else logging.WARNING, "request", extra=fields)
+            log_request(logging.INFO if status < 500 else logging.WARNING, fields)
         return None
 
 

@@ -1,13 +1,17 @@
 """The routes. Bodies are parsed by `parsing`, which is faster than FastAPI and echoes nothing."""
 
-from typing import Annotated
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from cvaformer.service import schemas
+from cvaformer.service.catalog import Catalog
 from cvaformer.service.errors import InvalidError, NotReadyError, UnknownError
+from cvaformer.service.forecasting import Forecasting
 from cvaformer.service.http.openapi import FORECAST_FAILURES, body_of, failures
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.state import Service
@@ -17,35 +21,50 @@ VersionQuery = Annotated[
 ]
 
 
-def add_routes(app: FastAPI, service: Service) -> None:
-    catalog = service.catalog
+class _DirectRoute(APIRoute):
+    """Hands the request straight to its function, since there are no parameters to resolve."""
 
-    @app.post(
-        "/forecast",
-        response_model=schemas.Forecast,
-        responses=FORECAST_FAILURES,
-        openapi_extra=body_of(schemas.ForecastRequest),
-    )
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def add_routes(app: FastAPI, service: Service) -> None:
+    _add_forecast_routes(app, service.forecasting)
+    _add_model_routes(app, service.catalog)
+    _add_operator_routes(app, service)
+
+
+def _add_forecast_routes(app: FastAPI, forecasting: Forecasting) -> None:
     async def forecast(request: Request) -> Response:
         """Forecast what follows a history. GET /models has an example request for each model."""
         state = request.state
-        answer = await service.forecasting.one(state.body, state.memory)
+        answer = await forecasting.one(state.body, state.memory)
         state.log.update(model=answer["model"], version=answer["version"])
         return JsonResponse(answer)
 
-    @app.post(
-        "/forecast/batch",
-        response_model=schemas.BatchResults,
-        responses=FORECAST_FAILURES,
-        openapi_extra=body_of(schemas.BatchRequest),
-    )
     async def forecast_batch(request: Request) -> Response:
         """Many forecasts in one call. Each result is a forecast or an error."""
         state = request.state
-        answer = await service.forecasting.batch(state.body, state.memory)
+        answer = await forecasting.batch(state.body, state.memory)
         state.log.update(items=len(answer["results"]))
         return JsonResponse(answer)
 
+    for path, function, body, result in (
+        ("/forecast", forecast, schemas.ForecastRequest, schemas.Forecast),
+        ("/forecast/batch", forecast_batch, schemas.BatchRequest, schemas.BatchResults),
+    ):
+        app.router.add_api_route(
+            path,
+            function,
+            methods=["POST"],
+            response_model=result,
+            responses=FORECAST_FAILURES,
+            openapi_extra=body_of(body),
+            route_class_override=_DirectRoute,
+        )
+
+
+def _add_model_routes(app: FastAPI, catalog: Catalog) -> None:
     @app.get("/models", response_model=schemas.ModelList)
     async def list_models() -> Response:
         """Every model's versions, and the details of the one being served."""
@@ -63,6 +82,8 @@ def add_routes(app: FastAPI, service: Service) -> None:
         model = None if version is None else await catalog.model(entry, version)
         return JsonResponse(entry.describe(model))
 
+
+def _add_operator_routes(app: FastAPI, service: Service) -> None:
     @app.get("/health", responses=failures(NotReadyError))
     async def health() -> schemas.Status:
         """The process and its inference thread are alive."""

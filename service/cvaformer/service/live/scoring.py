@@ -10,6 +10,8 @@ from cvaformer.model.quantiles import LEVELS
 from cvaformer.service.metrics import LiveCounters
 
 LOW, HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
+# In deviations. After one actual of 1e30, a counter would lose every later error to rounding.
+WORST_ERROR = 1000
 
 
 def model_curves(layout: Layout, prediction: Prediction) -> Floats | None:
@@ -34,8 +36,8 @@ def score(counters: LiveCounters, curves: Floats, actuals: Floats) -> None:
     forecast, low, high, naive, sticks = curves.transpose(1, 0, 2)[:, scored]
     truth = actuals[scored]
     counters.points.inc(len(truth))
-    counters.error.inc(float((np.abs(forecast - truth) / sticks).sum()))
-    counters.naive_error.inc(float((np.abs(naive - truth) / sticks).sum()))
+    for counter, predicted in ((counters.error, forecast), (counters.naive_error, naive)):
+        counter.inc(float(np.minimum(np.abs(predicted - truth) / sticks, WORST_ERROR).sum()))
     counters.interval_points.inc(len(truth))
     counters.covered.inc(int(((low <= truth) & (truth <= high)).sum()))
 
