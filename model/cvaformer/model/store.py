@@ -70,8 +70,9 @@ class ModelStore:
         )
 
     def promotion(self, name: str) -> Promotion:
+        path = self.folder(name) / STATE
         try:
-            return Promotion.model_validate_json((self.folder(name) / STATE).read_bytes())
+            return Promotion.model_validate_json(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             return Promotion()
         except ValueError as error:
