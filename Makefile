@@ -51,6 +51,6 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 ifneq ($(wildcard $(WANTS_GPU)),)
 # The two ONNX Runtimes share their files, so both go first. "===" rules out torch's +cpu build.
 	$(BIN)/python -m pip uninstall --yes onnxruntime onnxruntime-gpu
-	$(INSTALL) 'torch===$(TORCH_VERSION)' --group serve-gpu
+	$(INSTALL) --no-warn-conflicts 'torch===$(TORCH_VERSION)' --group serve-gpu
 endif
 	touch $@
