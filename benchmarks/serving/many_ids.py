@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,14 @@ import pandas as pd
 from benchmarks.serving import subject
 from benchmarks.serving.processes import our_command, running
 from cvaformer.client import Client
+from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
+from cvaformer.data.table import Table
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.service.example import example_request
+
+Result = TypeVar("Result")
 
 
 def many_ids(checkpoint: Checkpoint, count: int) -> pd.DataFrame:
@@ -29,13 +34,13 @@ def many_ids(checkpoint: Checkpoint, count: int) -> pd.DataFrame:
     return table.assign(series=pd.Index([f"id {n}" for n in range(count)]).repeat(len(one)))
 
 
-def best_time(run: Callable[[], object], repeats: int) -> float:
+def best_time(run: Callable[[], Result], repeats: int) -> tuple[float, Result]:
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        run()
+        result = run()
         times.append(time.perf_counter() - started)
-    return min(times)
+    return min(times), result
 
 
 def main() -> None:
@@ -43,7 +48,6 @@ def main() -> None:
     parser.add_argument("--ids", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
-    timed = partial(best_time, repeats=arguments.repeats)
 
     with (
         subject.alone_in_a_store(arguments.models, arguments.model) as (store, checkpoint),
@@ -52,15 +56,19 @@ def main() -> None:
     ):
         forecaster, frame = Forecaster(checkpoint, "cpu"), many_ids(checkpoint, arguments.ids)
         read = partial(forecaster.read, frame, TableOptions(id=("series",)))
-        table, batch = read(), forecaster.predictor.batch_size
+        reading, table = best_time(read, arguments.repeats)
+        batch = forecaster.predictor.batch_size
         engine = subject.engine_seconds(forecaster, batch, 2) * arguments.ids / batch
-        reading = timed(read)
-        routes = {"Forecaster": forecaster.forecast_table, "Client": client.forecasts}
+        routes: dict[str, Callable[[Table], TableForecasts]] = {
+            "Forecaster": forecaster.forecast_table,
+            "Client": client.forecasts,
+        }
         print(f"{arguments.ids:,} ids, {len(frame):,} rows")
         print(f"The engine alone: {engine:.2f} s. Reading the DataFrame: {reading:.2f} s.")
         frames = []
         for name, route in routes.items():
-            seconds = timed(lambda route=route: frames.append(route(table).frame))
+            seconds, result = best_time(partial(route, table), arguments.repeats)
+            frames.append(result.frame)
             print(
                 f"{name}: {seconds:.2f} s, {seconds / engine:.2f} times the engine; "
                 f"{(seconds + reading) / engine:.2f} with reading."

@@ -97,7 +97,7 @@ def _publish_next(store: ModelStore, first: Checkpoint) -> Checkpoint:
     stretched = {"by_target": tuple(stretch * each for each in calibration.by_target)}
 
     def write(folder: Path) -> None:
-        shutil.copytree(first.folder, folder, dirs_exist_ok=True)
+        subject.copy_files(first, folder)
         (folder / MANIFEST).unlink()
         change = {"calibration": calibration.model_copy(update=stretched)}
         seal(folder, first.manifest.model_copy(update=change))

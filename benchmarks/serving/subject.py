@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,17 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def copy_files(checkpoint: Checkpoint, folder: Path) -> None:
+    shutil.copytree(checkpoint.folder, folder, dirs_exist_ok=True)
+
+
 @contextmanager
 def alone_in_a_store(models: Path, model: str) -> Iterator[tuple[ModelStore, Checkpoint]]:
     """A copy, so that other models cost nothing and the user's folder is never changed."""
     original = ModelStore(models).open(*parse_reference(model))
     with tempfile.TemporaryDirectory() as folder:
         store = ModelStore(folder)
-        copy = store.publish(
-            original.name, lambda to: shutil.copytree(original.folder, to, dirs_exist_ok=True)
-        )
+        copy = store.publish(original.name, partial(copy_files, original))
         store.promote(copy.name, copy.version)
         yield store, copy
 
@@ -79,7 +82,8 @@ def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> floa
         random.normal(size=(windows, len(layout.known), layout.horizon)),
         np.full((windows, layout.lookback + layout.horizon), np.nan),
     )
-    inputs, times = prepare(layout, batch).inputs, []
+    inputs = prepare(layout, batch).inputs
+    times: list[float] = []
     while len(times) < 3 or sum(times) < seconds:
         started = time.perf_counter()
         forecaster.predictor.engine.run(inputs)

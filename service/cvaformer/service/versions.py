@@ -1,7 +1,11 @@
 """Loading versions, and keeping the unpromoted ones within a memory bound."""
 
+import ctypes
 import logging
+import sys
+import threading
 import time
+import weakref
 from typing import NamedTuple
 
 from cvaformer.model.checkpoint import CheckpointError
@@ -12,6 +16,7 @@ from cvaformer.service.settings import MEGABYTE, ServeSettings
 logger = logging.getLogger(__name__)
 
 IDLE_SECONDS = 600
+RETIRED_SECONDS = 15  # long enough for a job that pinned the version to send its next batch
 RETRY_SECONDS = 60  # a refusal may have come from a slow disk or a lack of memory
 
 
@@ -29,6 +34,7 @@ class VersionCache:
         self._kept: dict[tuple[str, int], ServedModel] = {}
         self._unasked: dict[str, int] = {}  # by model: a retired version that nobody has pinned
         self._refusals: dict[tuple[str, int], _Refusal] = {}
+        self._freed = threading.Event()  # the last request that used a dropped version has ended
 
     def get(self, name: str, version: int) -> ServedModel | None:
         if model := self._kept.get((name, version)):
@@ -49,7 +55,7 @@ class VersionCache:
         return model
 
     def retire(self, model: ServedModel) -> None:
-        """Keep the version that was last replaced, for jobs that pinned it and for a rollback."""
+        """Keep the version that was last replaced, in case a job has pinned it."""
         if before := self._kept.get((model.name, self._unasked.get(model.name, 0))):
             self._drop(before)
         self._unasked[model.name] = model.version
@@ -58,8 +64,13 @@ class VersionCache:
     def tidy(self) -> None:
         """Drop the versions that nobody uses, and those that were pruned."""
         for model in list(self._kept.values()):
-            if time.monotonic() - model.last_used > IDLE_SECONDS or not self.is_current(model):
+            unasked = self._unasked.get(model.name) == model.version
+            idle_until = model.last_used + (RETIRED_SECONDS if unasked else IDLE_SECONDS)
+            if time.monotonic() > idle_until or not self.is_current(model):
                 self._drop(model)
+        if self._freed.is_set():
+            self._freed.clear()
+            _return_free_memory()
 
     def is_current(self, model: ServedModel) -> bool:
         return model.signature == self._signature(model.name, model.version)
@@ -92,6 +103,7 @@ class VersionCache:
             self._refusals[name, version] = _Refusal(signature, str(error), until)
             logger.error(str(error), extra={"cause": error.__cause__ and str(error.__cause__)})
             raise
+        weakref.finalize(model, self._freed.set)
         logger.info("Loaded %s:%d", name, version)
         return model
 
@@ -101,3 +113,9 @@ class VersionCache:
 
     def _signature(self, name: str, version: int) -> Signature:
         return signature_of(self._store.folder(name) / str(version))
+
+
+def _return_free_memory() -> None:
+    """glibc keeps the pages of freed weights, so without this each swap would add to the memory."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
