@@ -77,6 +77,8 @@ def gather_forecasts(
     if table.ids:
         frame.insert(0, "id", pd.Index(list(table.ids)).take(answered[series]))
     told = [(ids[at], note) for at in sorted(notes.keys() - faults.keys()) for note in notes[at]]
+    stale = "Its rows stop long before the table's end, so its forecast is old."
+    told += [(id_, stale) for id_ in table.stale]
     return TableForecasts(table, frame, [*((None, note) for note in table.notes), *told], failures)
 
 

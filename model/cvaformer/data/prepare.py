@@ -97,13 +97,14 @@ def _centre(past: Floats, observed: Bools) -> tuple[Floats, Floats]:
 
 
 def _squash_priors(layout: Layout, priors: Floats, columns: Ints) -> Floats:
+    """The level is judged against the window alone: given the training rows' mean, a network
+    learns to pull forecasts back to it, which misleads once the level drifts.
+    """
     mean, deviation, slope = np.moveaxis(priors, -1, 0)
-    if layout.many_series:
-        centre, scale = np.zeros_like(mean), _nonzero(np.hypot(mean, deviation))
-    else:
-        centre, scale = layout.centres[columns], layout.scales[columns]
-    standardised = np.stack([mean - centre, deviation, slope * layout.lookback], axis=-1)
-    return np.asarray(np.arcsinh(standardised / scale[..., None]), np.float32)
+    size = _nonzero(np.hypot(mean, deviation))
+    scale = size if layout.many_series else layout.scales[columns]
+    standardised = [mean / size, deviation / scale, slope * layout.lookback / scale]
+    return np.asarray(np.arcsinh(np.stack(standardised, axis=-1)), np.float32)
 
 
 def _squash_known(layout: Layout, drivers: Floats) -> Floats:

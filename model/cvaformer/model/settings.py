@@ -10,6 +10,7 @@ from cvaformer.data.record import Record
 class StepHeadSettings(Record):
     members: int = Field(default=3, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
     lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back); from the data
     calendar: tuple[bool, bool, bool] = (False, False, False)  # time of day, weekday, month
 
@@ -17,7 +18,7 @@ class StepHeadSettings(Record):
 class NetworkSettings(Record):
     architecture: Literal["cvaformer"] = "cvaformer"
     backbone: str = "openai-community/gpt2"
-    backbone_config: dict[str, Any] = {}  # stored by training, so that loading needs no hub
+    backbone_config: dict[str, Any] = Field(default_factory=dict)  # so that loading needs no hub
     blocks: int = Field(default=6, ge=1)
     prototypes: int = Field(default=500, ge=1)
     kernels: tuple[int, ...] = (1, 3, 7, 13, 25, 49)

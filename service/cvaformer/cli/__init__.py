@@ -31,6 +31,10 @@ def main() -> None:
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except ModuleNotFoundError as error:
+        cure = "A serving-only install cannot train: use `make install`, or the `train` image."
+        typer.echo(f"Error: {error.name} is not installed. {cure}", err=True)
+        sys.exit(2)
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         typer.echo(f"Error: {error.strerror or error}{place}", err=True)

@@ -8,16 +8,15 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from cvaformer.data.arrays import Floats, Ints
-from cvaformer.data.clock import clock_times, instants, zone_of
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.checkpoint import RIDGE
 from cvaformer.model.forecaster import Forecaster
-from cvaformer.model.manifest import Manifest
 from cvaformer.training.backtest import Backtest, backtest
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.split import origins_between, series_ends, yardsticks
+from cvaformer.training.unseen import unseen_rows
 from cvaformer.training.verdict import TITLES, describe_scores, verdict
 
 MOST_TOKENS = 30_000  # windows times variables; beyond it, origins are spread over the range
@@ -119,7 +118,8 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     history = layout.min_history
     if np.median(ends - starts) >= layout.lookback + 2 * layout.horizon:
         history = layout.lookback
-    for seen, first in ((False, _first_unseen(table, checkpoint.manifest)), (True, latest)):
+    used = np.add.reduceat(~unseen_rows(table, checkpoint.manifest), starts, dtype=np.int64)
+    for seen, first in ((False, starts + used), (True, latest)):
         origins = origins_between(cutter, first, ends, history)
         if not len(origins):
             continue
@@ -134,20 +134,6 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
         f"A backtest of this model needs at least {history + layout.horizon} rows of a series, "
         f"and the longest has {(ends - starts).max()}. Add rows."
     )
-
-
-def _first_unseen(table: Table, manifest: Manifest) -> Ints:
-    """(series,) the first row that had no part in fitting, early stopping or calibration."""
-    ids = table.ids or ("",)
-    last_used = [manifest.used_through_by_id.get(name, manifest.used_through) for name in ids]
-    which, distinct = pd.factorize(np.array(last_used, dtype=object))
-    cutoffs = [pd.Index([pd.Timestamp(t) if isinstance(t, str) else t]) for t in distinct]
-    # Where only one side has a zone, the local clock is all that they share.
-    read = instants if zone_of(table.times) and zone_of(cutoffs[0]) else clock_times
-    cutoff = np.concatenate([read(time) for time in cutoffs])[which]
-    used = read(table.times) <= np.repeat(cutoff, np.diff(table.bounds))
-    first: Ints = table.bounds[:-1] + np.add.reduceat(used, table.bounds[:-1], dtype=np.int64)
-    return first
 
 
 def _means(sums: Floats, counts: Ints) -> dict[str, list[float | None]]:

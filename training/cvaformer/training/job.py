@@ -80,9 +80,11 @@ def train(
         if horizon is None:
             raise InputError("Say how many steps to forecast with --horizon.")
         recipe = load_recipe(preset or "default", config)
+        if known and not recipe.steps:
+            raise InputError("Only the default preset reads the future of --known variables.")
         if backbone:
             recipe = changed(recipe, {"network": {"backbone": str(backbone)}})
-        rows = read_table(table, options)
+        rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
         console.print(summarise(rows))
         targets, known = choose_roles(rows, targets, known or ())
         parts = (

@@ -73,7 +73,7 @@ class Loop:
             1, min(stage.batch, stage.batch_tokens // (len(layout.columns) - left_out))
         )
         epoch = math.ceil(len(training.origins) / self.batch)
-        self.round_steps = min(epoch, stage.round_steps or epoch)
+        self.round_steps = min(stage.passes * epoch, stage.round_steps or epoch)
         self.total_steps = steps or stage.rounds * self.round_steps
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
@@ -123,8 +123,12 @@ class Loop:
         torch.manual_seed(int(random.integers(2**63)))
         self.objective.train()
         source, layout = self.training, self.training.cutter.layout
-        count = min(len(source.origins), self.round_steps * self.batch)
-        drawn = random.choice(source.origins, count, replace=False)
+        wanted = self.round_steps * self.batch
+        each = min(wanted, len(source.origins))
+        passes = [
+            random.choice(source.origins, each, replace=False) for _ in range(self.stage.passes)
+        ]
+        drawn = np.concatenate(passes)[:wanted]
 
         def view(origins: Ints, subset: Ints | None) -> Inputs:
             windows = another_view(source.cutter, origins, subset, random)

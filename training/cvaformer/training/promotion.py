@@ -5,10 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
-from cvaformer.data.arrays import Bools, Floats
-from cvaformer.data.clock import instants
+from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
@@ -16,6 +14,7 @@ from cvaformer.data.wording import listed
 from cvaformer.model.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.manifest import Manifest, Scores, Statistics
 from cvaformer.model.store import ModelStore
+from cvaformer.training.unseen import unseen_rows
 from cvaformer.training.verdict import FEW_WINDOWS
 
 FAR = 2.0  # widths of the known range; a change from winter to summer is about one
@@ -91,7 +90,9 @@ def _layout_changes(old: Layout, new: Layout) -> Iterator[str]:
 
 def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
     manifest = served.manifest
-    new = _new_rows(manifest, table)
+    new = unseen_rows(table, manifest)
+    if not new.any():  # the table differs, so any of its rows may have been rewritten
+        new = ~new
     season = max(manifest.layout.season, FEWEST_QUIET_STEPS)
     to_end = np.repeat(table.bounds[1:], np.diff(table.bounds)) - np.arange(len(new))
     latest, whole_season = new & (to_end <= season), bool((to_end[new] >= season).any())
@@ -110,16 +111,6 @@ def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
             f"{listed([name])} is {values.min():.4g} to {values.max():.4g}, and was "
             f"{known.min:.4g} to {known.max:.4g}. Check the feed and its units."
         )
-
-
-def _new_rows(manifest: Manifest, table: Table) -> Bools:
-    """The rows after those that the manifest's version saw; if none, all may be rewritten."""
-    ends = [manifest.used_through_by_id.get(i, manifest.used_through) for i in table.ids or [""]]
-    times: pd.Index = pd.Index(ends)
-    if isinstance(manifest.used_through, str):
-        times = pd.to_datetime(times, utc=True, format="ISO8601")
-    new = instants(table.times) > np.repeat(instants(times), np.diff(table.bounds))
-    return new if new.any() else ~new
 
 
 def _is_far(values: Floats, known: Statistics) -> bool:

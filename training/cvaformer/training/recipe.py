@@ -19,22 +19,19 @@ class Stage(Record):
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     batch: int = Field(ge=1)  # windows
-    batch_tokens: int = Field(
-        default=2048, ge=1
-    )  # fewer windows when they hold more variables than this
+    # Fewer windows when they hold more variables than this.
+    batch_tokens: int = Field(default=2048, ge=1)
     most_targets: int | None = Field(default=None, ge=1)  # each window draws this many at random
-    round_steps: int | None = Field(
-        default=None, ge=1
-    )  # a round is one pass over the windows, at most
+    # None: one pass over the windows.
+    round_steps: int | None = Field(default=None, ge=1)
+    passes: int = Field(default=1, ge=1)  # over the windows in a round, at most
     rounds: int = Field(ge=1)
     patience: int = Field(ge=1)  # rounds without a better validation loss
-    average: float = Field(
-        default=0.0, ge=0, lt=1
-    )  # decay of a moving average of the weights; 0 is none
+    # Decay of a moving average of the weights; 0 is none.
+    average: float = Field(default=0.0, ge=0, lt=1)
     validation_tokens: int = Field(default=20_000, ge=1)
-    degrade: float = Field(
-        default=0.0, ge=0, le=1
-    )  # share of windows cut short, and of windows undated
+    # Share of windows cut short, and of windows undated.
+    degrade: float = Field(default=0.0, ge=0, le=1)
     refit: float = Field(default=0.5, ge=0)  # steps on all rows, as a share of those that did best
     time_share: float = Field(default=1.0, gt=0)  # of --time-limit, relative to the other stages
 
@@ -59,9 +56,8 @@ class StepStage(Stage):
 class Recipe(Record):
     lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
-    held_out_tokens: int = Field(
-        default=5000, ge=1
-    )  # windows times variables, to blend, calibrate, score
+    # Windows times variables, to blend, calibrate, score.
+    held_out_tokens: int = Field(default=5000, ge=1)
     network: NetworkSettings
     steps: StepStage | None = None
     branches: BranchStage
@@ -77,7 +73,7 @@ PRESETS: dict[str, Recipe] = {
         lookback=96,
         whole_windows=True,
         network=NetworkSettings(),
-        branches=BranchStage(learning_rate=5e-4, batch=128, rounds=20, patience=3),
+        branches=BranchStage(learning_rate=5e-4, batch=128, rounds=5, patience=3),
     ),
     "default": Recipe(
         network=NetworkSettings(blocks=2, step_head=StepHeadSettings()),
@@ -88,6 +84,7 @@ PRESETS: dict[str, Recipe] = {
             batch_tokens=256,
             most_targets=4,
             round_steps=150,
+            passes=4,
             rounds=12,
             patience=4,
             average=0.99,

@@ -7,6 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from cvaformer.data.layout import Layout
+from cvaformer.data.local_clock import CALENDAR_SIZES
+from cvaformer.data.prepare import PRIORS
+
 
 class Inputs(NamedTuple):
     """Made by `cvaformer.data.prepare`. The targets are the first variables."""
@@ -17,6 +21,19 @@ class Inputs(NamedTuple):
     calendar: Tensor  # (batch, horizon, 3) slot of the day, weekday, month; 0 when unknown
     known: Tensor  # (batch, known, lookback + horizon) standardised and squashed
     targets: Tensor  # (batch, target) which of the model's targets these are
+
+    @classmethod
+    def blank(cls, layout: Layout) -> Self:
+        """One window of zeros with one target, for a module to measure its own shapes on."""
+        past = torch.zeros(1, len(layout.columns), layout.lookback)
+        return cls(
+            past=past,
+            observed=past,
+            priors=torch.zeros(1, len(layout.columns), len(PRIORS)),
+            calendar=torch.zeros(1, layout.horizon, len(CALENDAR_SIZES), dtype=torch.long),
+            known=torch.zeros(1, len(layout.known), layout.lookback + layout.horizon),
+            targets=torch.zeros(1, 1, dtype=torch.long),
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], device: str) -> Self:
