@@ -23,6 +23,7 @@ from cvaformer.service.example import example_request
 US = "cvaformer"
 PEERS = {"plain FastAPI, torch as trained": "benchmarks.serving.peers.plain_fastapi"}
 CALLERS = 64
+TURNS = 15  # the answers that each of them waits for, at least
 LATENCY, THROUGHPUT = "median ms, 1 caller", f"requests/s, {CALLERS} callers"
 TOLERANCE = 1e-3  # of a variable's deviation, between engines
 
@@ -36,7 +37,9 @@ def measure(
         answer = httpx.post(url, json=request, timeout=60, trust_env=False).raise_for_status()
         wrk.post(url, body, callers=2, seconds=max(1, seconds // 5))
         alone = wrk.post(url, body, callers=1, seconds=seconds)
-        crowd = wrk.post(url, body, callers=CALLERS, seconds=seconds)
+        # Requests under way at the end are not counted, so a slow server gets a longer run.
+        turns_seconds = round(TURNS * CALLERS * alone.median_ms / 1000)
+        crowd = wrk.post(url, body, callers=CALLERS, seconds=max(seconds, turns_seconds))
         return {
             LATENCY: alone.median_ms,
             THROUGHPUT: crowd.goodput,
@@ -50,7 +53,7 @@ def measure(
 
 def main() -> None:
     parser = subject.parser_for(__doc__)
-    parser.add_argument("--seconds", type=int, default=15, help="for each measurement")
+    parser.add_argument("--seconds", type=int, default=15, help="for each measurement, at least")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--live", action="store_true", help="also time us with live scoring")
     arguments = parser.parse_args()

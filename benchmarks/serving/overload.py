@@ -16,6 +16,7 @@ import orjson
 from benchmarks.serving import subject, wrk
 from benchmarks.serving.processes import our_command, running
 from cvaformer.service.example import example_request
+from cvaformer.service.http.intake import LONGEST_REFUSAL_SECONDS
 from cvaformer.service.settings import ServeSettings
 
 PAUSE_MS = 100
@@ -39,7 +40,7 @@ def main() -> None:
         # Enough callers to fill the queue, and more whose pauses set the rate of arrivals.
         queue = ServeSettings.model_fields["queue_tokens"].default
         callers = queue / len(checkpoint.manifest.layout.variables)
-        callers += 1.1 * arguments.times * peak * PAUSE_MS / 1000
+        callers += 1.1 * arguments.times * peak * (PAUSE_MS / 1000 + LONGEST_REFUSAL_SECONDS)
         flood = pool.submit(
             wrk.post, *target, callers=int(callers), seconds=arguments.seconds, pause_ms=PAUSE_MS
         )

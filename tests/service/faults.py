@@ -11,8 +11,6 @@ import numpy as np
 
 from tests.servers import wait_for
 
-POISONED_MEAN = 20  # a squashed prior that only values a billion deviations away reach
-
 
 class Faults:
     def __init__(self, folder):
@@ -58,7 +56,7 @@ class Faults:
             self.clear("step")
             if self.has("die"):
                 raise SystemExit
-            poisoned = inputs["priors"][..., 0].max(axis=1) > POISONED_MEAN
+            poisoned = ~inputs["observed"].all(axis=(1, 2))  # the windows that have a gap
             if self.has("raise") and poisoned.any():
                 raise RuntimeError("the engine broke")
             outputs = run(engine, inputs)

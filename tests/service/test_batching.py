@@ -92,11 +92,12 @@ def assert_same(got, expected):
 
 
 @pytest.mark.parametrize(
-    ("fault", "load", "status"), [("none", 1e308, 422), ("nan", 1e30, 422), ("raise", 1e30, 500)]
+    ("fault", "value", "status"), [("none", 1e308, 422), ("nan", None, 422), ("raise", None, 500)]
 )
-def test_a_request_that_fails_in_the_network_fails_alone(engine, call, site, fault, load, status):
-    rows = site.tail(48)
-    callers = [call(request_for(each)) for each in (rows, rows.assign(load=load), rows, rows)]
+def test_a_request_that_fails_in_the_network_fails_alone(engine, call, site, fault, value, status):
+    good, bad = request_for(site.tail(48)), request_for(site.tail(48))
+    bad["history"]["load"][5] = value
+    callers = [call(each) for each in (good, bad, good, good)]
     engine.set(fault)
     engine.clear("hold")
 

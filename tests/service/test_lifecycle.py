@@ -1,5 +1,6 @@
 """Starting, failing and stopping."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -124,12 +125,22 @@ def test_serving_and_the_client_import_neither_torch_nor_training(models):
     assert not imported & {"torch", "transformers", "peft", "cvaformer.training"}
 
 
-def test_a_port_in_use_is_a_short_error(server, models):
-    command = [sys.executable, *CLI, "serve", "--models", models]
-    port = str(httpx.URL(server.url).port)
-    result = subprocess.run([*command, "--port", port], capture_output=True, text=True, timeout=60)
+def failed_start(models, *flags):
+    command = [sys.executable, *CLI, "serve", "--models", models, *flags]
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": "", "CVAFORMER_PORT": "0"}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, env=env)
     assert result.returncode == 2
-    assert result.stderr.startswith(f"Error: Cannot listen on 127.0.0.1:{port}")
+    return result.stderr.splitlines()[-1]
+
+
+def test_a_port_in_use_is_a_short_error(server, models):
+    port = str(httpx.URL(server.url).port)
+    assert f"Cannot listen on 127.0.0.1:{port}" in failed_start(models, "--port", port)
+
+
+def test_a_device_that_does_not_work_stops_the_start(models):
+    flags = ("--device", "cuda", "--engine", "onnxruntime")
+    assert "CUDA does not work here" in failed_start(models, *flags)
 
 
 def test_flags_win_over_variables_and_those_over_defaults(monkeypatch):

@@ -1,6 +1,7 @@
 """Bounds on a forecast request: its size, its share of memory, and how long it may take."""
 
 import asyncio
+import time
 from functools import partial
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,6 +20,8 @@ from cvaformer.service.settings import MEGABYTE
 from cvaformer.service.state import Service
 
 PIECE_BYTES = 2**18
+REFUSALS_A_SECOND = 1000
+LONGEST_REFUSAL_SECONDS = 0.1
 
 
 class Intake:
@@ -30,14 +33,23 @@ class Intake:
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._timeout = service.settings.timeout
         self._in_flight = service.metrics.in_flight
+        self._next_refusal = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST" or scope["path"] not in FORECAST_ROUTES:
             return await self._app(scope, receive, send)
         if self._queue.exhausted:
+            await self._pace_refusal()
             raise OverloadedError  # before the body is read, so that refusing costs little
         with self._in_flight.track_inprogress(), self._memory.claim() as memory:
             return await self._handle(scope, receive, send, memory)
+
+    async def _pace_refusal(self) -> None:
+        """Callers that retry at once would otherwise take the cores that the engine needs."""
+        now = time.monotonic()
+        wait = min(max(self._next_refusal - now, 0), LONGEST_REFUSAL_SECONDS)
+        self._next_refusal = now + wait + 1 / REFUSALS_A_SECOND
+        await asyncio.sleep(wait)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send, memory: Claim) -> None:
         hang_up = None
