@@ -1,5 +1,6 @@
 """Settle the clock that a table follows, and put its rows' times on it."""
 
+import re
 from datetime import UTC, tzinfo
 
 import numpy as np
@@ -55,7 +56,7 @@ def time_axis(
 
 
 def up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
-    """Which times are no later than `until`. A date with no time of day takes in the whole day."""
+    """Which times are no later than `until`. A day, month, quarter or year is taken in whole."""
     text = until.strip()
     if not isinstance(times, pd.DatetimeIndex):
         if not text.removeprefix("-").isdecimal():
@@ -70,6 +71,8 @@ def up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
     limit, offsets = readings[0].clock_times[0], readings[0].offsets
     if offsets is not None and times.tz is not None:
         return np.asarray(clock.instants(times) <= limit - offsets[0])
+    if re.fullmatch(r"\d{4}(-\d\d|-?[Qq]\d)?", text):
+        return np.asarray(times.tz_localize(None) <= pd.Period(text).end_time)
     whole_day = limit % DAY == 0 and ":" not in text
     return np.asarray(clock.clock_times(times) <= limit + (DAY - 1 if whole_day else 0))
 
@@ -83,6 +86,12 @@ def _by_calendar(local: Ints, alias: str | None) -> bool:
 
 
 def _guess_from_offsets(local: Ints, offsets: Ints, notes: list[str]) -> tzinfo:
+    if not offsets.any() and (zone := zones.zone_for_midnights(local)):
+        notes.append(
+            f"The times are midnights in {zone}, written in UTC, so the calendar follows that "
+            "zone. For another, give --timezone."
+        )
+        return zone
     zone = zones.zone_for_offsets(local, offsets)
     if offsets.min() != offsets.max():
         notes.append(

@@ -69,6 +69,12 @@ def lay_out(
     if gaps := int(bounds[-1]) - len(places):
         meaning = absent or "missing (--absent zero reads them as 0)"
         notes.append(f"Read {counted(gaps, 'step')} with no row as {meaning}.")
+    if rows.ids is None and spans.longest_gap[0] > max(30, gaps // 2):
+        after = np.flatnonzero(filled)[np.argmax(np.diff(steps[filled])) + 1]
+        notes.append(
+            f"{spans.longest_gap[0] - 1:,} steps in a row have no value, up to "
+            f"{rows.name(after)}. Check the year if that is a surprise."
+        )
     if stale:
         notes.append(
             f"{counted(len(stale), 'id')} stopped long before the table's end: {listed(stale)}."

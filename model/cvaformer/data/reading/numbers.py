@@ -107,12 +107,18 @@ class NumberReader:
             raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
         self._blank = MISSING | {tidy(word).lower() for word in self.missing}
         texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
-        self._shown = {
-            name: _mark_shown([_take_apart(text) for text in sample_text(self.sheet.columns[name])])
-            for name in texts
-        }
+        samples = {name: sample_text(self.sheet.columns[name]) for name in texts}
+        self._shown = {name: _mark_shown(list(map(_take_apart, samples[name]))) for name in texts}
         marks = set(self._shown.values()) - {None}
         self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
+        crossing = [name for name in texts if _crosses_a_thousand(samples[name])]
+        if crossing and self.settled is None:
+            self.settled = self.remembered
+            if self.settled is None:
+                raise InputError(
+                    f"Column {quoted(crossing[0])} has numbers such as both 980 and 1.020, so the "
+                    "point may mark thousands. Give --decimal , if it does, or --decimal . if not."
+                )
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             self._quick = dict(
@@ -234,6 +240,12 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
 
     return pa.chunked_array([swap(chunk) for chunk in cells.chunks], cells.type)
+
+
+def _crosses_a_thousand(texts: Sequence[str]) -> bool:
+    """Whether whole hundreds stand beside numbers such as 1.020."""
+    shapes = (r"[1-9]\d\d", r"[1-9]\.\d{3}")
+    return all(any(re.fullmatch(shape, text) for text in texts) for shape in shapes)
 
 
 def _mark_shown(numbers: Sequence[_Written | None]) -> str | None:

@@ -15,7 +15,7 @@ from cvaformer.data.reading import variables as columns
 from cvaformer.data.reading.axis import time_axis, up_to
 from cvaformer.data.reading.ids import read_ids
 from cvaformer.data.reading.numbers import NumberReader
-from cvaformer.data.reading.row_times import read_row_times, rows_with_times
+from cvaformer.data.reading.row_times import read_row_times, refuse_swapped_dates, rows_with_times
 from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
@@ -112,6 +112,8 @@ def _read_rows(
     if reading is not None:
         timed = rows_with_times(sheet, time_names, reading)
         sheet, reading = sheet.where(timed), reading.where(timed)
+        if not options.date_format:
+            refuse_swapped_dates(sheet, time_names, reading)
     free = [name for name in sheet.columns if name not in {*time_names, *wanted}]
     id_names = roles.id_columns(sheet, options, past, free, reading)
     reading = reading or roles.steps_in_order(sheet, id_names)
@@ -151,7 +153,13 @@ def _place(rows: Rows, options: TableOptions, past: TableOptions) -> spacing.Pla
     if alias is None:
         sparse = absent is not None or counts.count_without_zeros(rows) is not None
         return spacing.infer_placement(rows.times, rows.series, sparse=sparse)
-    placement = spacing.place(rows.times, rows.series, Frequency.parse(alias))
+    frequency = Frequency.parse(alias)
+    if past.freq and Frequency.parse(past.freq).step != frequency.step:
+        raise InputError(
+            f"The model's frequency is {past.freq}, not --freq {alias}. Leave the flag out, or "
+            "train a model on this table."
+        )
+    placement = spacing.place(rows.times, rows.series, frequency)
     if options.freq is None:
         spacing.refuse_coarser(placement.gaps, placement.frequency, sparse=absent == "zero")
     return placement

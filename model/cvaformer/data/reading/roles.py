@@ -8,12 +8,13 @@ import pandas as pd
 from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import vocabulary
 from cvaformer.data.reading.dates import Reading, looks_like_date
 from cvaformer.data.reading.ids import find_id_columns, is_label_name, read_ids
 from cvaformer.data.reading.numbers import mostly_numbers
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.time_columns import find_time_columns, holds_dates, with_time_of_day
-from cvaformer.data.wording import listed
+from cvaformer.data.wording import listed, quoted
 
 
 def time_columns(
@@ -32,10 +33,12 @@ def time_columns(
         columns = ()
     if len(columns) == 1 and alias and Frequency.parse(alias).seconds:
         columns = with_time_of_day(sheet, columns[0], taken)
-    columns = columns or find_time_columns(sheet, taken)
+    months = {vocabulary.MONTH_NUMBERS.get(vocabulary.plain(name)) for name in sheet.columns}
+    by_month = len(months - {None}) == 12
+    columns = columns or (() if by_month else find_time_columns(sheet, taken))
     if columns or stepwise:
         return columns
-    if 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
+    if by_month or 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
         raise InputError(
             "The dates run along the header. Turn the table so that each row is one time."
         )
@@ -65,7 +68,14 @@ def id_columns(
         labels = [name for name in free if is_label_name(name)]
         return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
     offsets = 0 if times.offsets is None else times.offsets
-    return find_id_columns(sheet, free, times.clock_times - offsets)
+    found = find_id_columns(sheet, free, times.clock_times - offsets)
+    for name in found if times.dated else ():
+        if vocabulary.mentions(name, vocabulary.PART_OF_TIME):
+            raise InputError(
+                f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
+                "time, give --time with all the time columns; if it names series, give --id."
+            )
+    return found
 
 
 def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:

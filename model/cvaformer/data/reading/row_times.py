@@ -19,6 +19,7 @@ from cvaformer.data.reading.dates import UNREAD, Reading
 from cvaformer.data.reading.numbers import looks_like_number, plain_numbers
 from cvaformer.data.reading.sheet import Sheet, distinct, is_text, matches, sample_text, tidy
 from cvaformer.data.reading.spacing import regularity
+from cvaformer.data.reading.swaps import find_swapped_row
 from cvaformer.data.reading.vocabulary import is_called, mentions
 from cvaformer.data.wording import counted, quoted
 
@@ -56,6 +57,11 @@ def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) ->
     with_values = []
     for place in range(len(strays.rows)):
         row = {name: cells[place] for name, cells in texts.items()}
+        if set(row.values()) == set(row) and list(row.values()) != list(row):
+            raise InputError(
+                f"Row {strays.rows[place]} repeats the header with its columns in another order. "
+                "Give all the rows one order of columns."
+            )
         if not any(looks_like_number(row[name]) for name in row if name not in columns):
             continue
         is_total = any(vocabulary.TOTAL.search(cell) for cell in row.values())
@@ -76,6 +82,15 @@ def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) ->
             f"(first: row {strays.rows[worded[0]]})."
         )
     return ~unread
+
+
+def refuse_swapped_dates(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> None:
+    if reading.dated and (place := find_swapped_row(reading.clock_times)) is not None:
+        raise InputError(
+            f"{sheet.cell(columns[0], place)}, which fits the other rows only with its day and "
+            "month exchanged. A spreadsheet does that to days up to the 12th: export the table "
+            "again from its source, or give --date-format if the dates are right."
+        )
 
 
 def _ends_with_total(sheet: Sheet) -> bool:
@@ -221,7 +236,15 @@ def _times_of_day(sheet: Sheet, columns: tuple[str, ...]) -> pa.Array:
         texts = pc.replace_substring_regex(pa.array(spellings), r"^(\d\d)(\d\d) ?UTC", r"\1:\2Z")
         return pc.replace_substring_regex(texts, r"^(\d+:\d\d)\s*-\s*\d+:\d\d$", r"\1").take(codes)
     minutes = _numbers(sheet.columns[columns[1]]) if columns[1:] else None
-    if np.nanmax(hours) > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
+    if minutes is None and np.nanmin(hours) == 1 and 25 < (periods := np.nanmax(hours)) <= 100:
+        if periods not in (48, 96):
+            raise InputError(
+                f"{quoted(columns[0])} counts up to {periods:.0f} periods a day, not 48 or 96. "
+                "Give the time of day instead, with its UTC offset if clocks change."
+            )
+        sheet.notes.append(f"Read period 1 of {quoted(columns[0])} as the one from midnight.")
+        hours = (hours - 1) * 24 / periods
+    elif np.nanmax(hours) > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
         hours, minutes = np.divmod(np.rint(hours * (1 if np.nanmax(hours) > 25 else 100)), 100)
     elif np.nanmin(hours) >= 1 and np.nanmax(hours) >= 24:
         sheet.notes.append(f"Read hour 1 of {quoted(columns[0])} as the hour from midnight.")

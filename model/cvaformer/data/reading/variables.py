@@ -28,6 +28,7 @@ _TIME_PARTS = {
     "day": vocabulary.DAY,
     "hour": vocabulary.HOUR,
     "minute": vocabulary.MINUTE,
+    "day_of_year": vocabulary.DAY_OF_YEAR,
 }
 
 
@@ -111,6 +112,11 @@ def without_stopped(
     present = ~np.isnan(rows.values)
     if present.all() or not present.any():
         return rows, {}
+    for place, name in enumerate(rows.variables):
+        if name in keep and not present[:, place].any():
+            raise InputError(
+                f"Column {quoted(name)} is empty. Leave it out of --targets and --known."
+            )
     instants = clock.instants(rows.times)
     judged = [place for place, name in enumerate(rows.variables) if name not in keep]
     reasons = {place: "is empty" for place in judged if not present[:, place].any()}
@@ -144,12 +150,21 @@ def _why_not(name: str, values: Floats, times: Reading) -> str | None:
         return "counts the rows"
     if is_label_name(name) and not vocabulary.is_called(name, vocabulary.SERIES):
         return "is a label"
-    if times.dated:
-        dates = clock.from_instants(times.clock_times, None)
-        for part, names in _TIME_PARTS.items():
-            if vocabulary.is_called(name, names) and (values == getattr(dates, part)).all():
-                return "repeats a part of the time"
+    if times.dated and _repeats_the_time(name, values, times):
+        return "repeats a part of the time"
     return None
+
+
+def _repeats_the_time(name: str, values: Floats, times: Reading) -> bool:
+    dates = clock.from_instants(times.clock_times, None)
+    if vocabulary.is_called(name, vocabulary.WEEKDAY):  # counted from any day
+        return bool(np.ptp((values - np.asarray(dates.day_of_week)) % 7) == 0)
+    if vocabulary.is_called(name, vocabulary.WEEK):
+        return bool((values == dates.isocalendar().week.to_numpy(np.int64)).all())
+    return any(
+        vocabulary.is_called(name, names) and (values == getattr(dates, part)).all()
+        for part, names in _TIME_PARTS.items()
+    )
 
 
 def _counts_up(values: Floats) -> bool:

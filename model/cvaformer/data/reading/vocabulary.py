@@ -16,6 +16,8 @@ HOUR = _set("hour hr hh he stunde heure hora ora uur")
 MINUTE = _set("minute min mn minuto")
 QUARTER = _set("quarter qtr quartal trimestre")
 WEEK = _set("week wk woche kw semaine semana")
+WEEKDAY = _set("weekday dayofweek dow wday wochentag")
+PART_OF_TIME = _set("quarter month week hour minute period interval")
 DATE = _set("date datetime timestamp ds dt datum fecha data zeitpunkt zeitstempel epoch unix")
 CLOCK = HOUR | _set("time zeit uhrzeit tijd tid start begin from anfang beginn von")
 STEP = _set("step timestep t period idx index tick")
@@ -24,7 +26,10 @@ SIDE_TIME = _set("end ende to bis until created updated modified exported loaded
 
 COUNTER = _set("index idx record id no nr num row rowid n step seq #")
 LABEL = _set("id sku key code ean upc gtin")
-SERIES = _set("store shop item product series station site sensor meter device dept symbol ticker")
+SERIES = _set(
+    "store shop item product series station site sensor meter device dept symbol ticker "
+    "location room branch region city country warehouse machine host"
+)
 SALES = _set("sales sold units qty quantity orders demand count visits bookings absatz menge")
 PLAIN_IDS = _set("id uniqueid itemid seriesid series")
 

@@ -91,6 +91,17 @@ def zone_for_offsets(local: Ints, offsets: Ints) -> tzinfo | None:
     return next((zone for zone in likely if agrees(zone, local, offsets)), None)
 
 
+def zone_for_midnights(instants: Ints) -> tzinfo | None:
+    """The zone whose midnights these are, if their time of day moves with its summer time."""
+    if len(pd.unique(instants % DAY)) != 2:
+        return None
+    days = np.unique(instants)
+    for zone in map(clock.find_zone, _CHANGING_ZONES):
+        if not (clock.clock_times(clock.from_instants(days, zone)) % DAY).any():
+            return zone
+    return None
+
+
 def zone_for_local_times(local: Ints, series: Ints, filled: Bools) -> tzinfo | None:
     """The zone whose clock changes explain a skipped or repeated hour, if only one does."""
     local, series = local[filled], series[filled]
