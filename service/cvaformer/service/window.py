@@ -12,6 +12,7 @@ from cvaformer.data.clock import find_zone
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import local_clock
+from cvaformer.data.reading.sentinels import mask_sentinels
 from cvaformer.data.stamps import Anchor, anchor_at, anchor_rows
 from cvaformer.data.windows import Windows
 from cvaformer.data.wording import counted, listed, quoted
@@ -25,8 +26,8 @@ class RequestWindow(NamedTuple):
 
 
 class WindowBuilder:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, sentinels: Sequence[str] = ()) -> None:
+        self._layout, self._sentinels = layout, sentinels
         self._known = layout.columns[len(layout.columns) - len(layout.known) :]
 
         # Most requests in any hour end at the same few times, and the calendar is slow.
@@ -40,6 +41,7 @@ class WindowBuilder:
         layout = self._layout
         steps = layout.steps_for(horizon)
         values = _as_array(request.history, layout.columns, "history")
+        mask_sentinels(values.T, layout.columns, self._sentinels)
         anchor, offsets = self._date(request, values.shape[1])
         # A dated history ends at its last target value, as a table's does.
         late = _steps_without_targets(values[: len(layout.targets)], offsets) if anchor else 0
@@ -86,6 +88,7 @@ class WindowBuilder:
         if not self._known:
             raise InputError("This model has no known variables. Leave future out.")
         values = _as_array(request.future or {}, self._known, "future")
+        mask_sentinels(values.T, self._known, self._sentinels)
         if request.future_timestamps is None:
             if late:
                 raise InputError(

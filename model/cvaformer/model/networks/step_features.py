@@ -44,8 +44,7 @@ class StepFeatures(nn.Module):
             "lagged": self.lookback - back + ahead % season,
             "anchors": (self.lookback - 1 - back).clamp(min=0),
             "recency": (torch.arange(self.lookback, 0, -1)[:, None] <= spans) / spans,
-            "distance": 2
-            * torch.cat([(-ahead / torch.tensor(FADES)).exp(), ahead / len(ahead)], 1),
+            "distance": 2 * torch.cat([fading, ahead / layout.horizon], dim=-1),
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
