@@ -10,12 +10,12 @@ from tests.service.faults import Faults
 
 @pytest.fixture(scope="session")
 def all_models(models, backbone, tmp_path_factory):
-    """`site` and `paper`, and `shops`, which has ids, a zone and a known variable."""
+    """`site` and `paper`, and `shops`, with ids, a zone, a known variable and table options."""
     from tests.tiny import train_tiny
 
     folder = shutil.copytree(models, tmp_path_factory.mktemp("served") / "models")
     roles = {"targets": ["visits", "takings"], "known": ["promotion"]}
-    options = TableOptions(id=("shop",))
+    options = TableOptions(id=("shop",), missing=("-200",), absent="zero")
     train_tiny(
         tables.shops(), folder, backbone, name="shops", lookback=48, options=options, **roles
     )

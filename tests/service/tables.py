@@ -1,5 +1,7 @@
 """Made-up tables for the models that these tests serve, and requests cut from them."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -31,7 +33,7 @@ def wide(rows=WIDE_LOOKBACK + 20):
 
 def columns_of(frame):
     return {
-        name: [None if np.isnan(value) else value for value in column.astype(float).tolist()]
+        name: [None if math.isnan(value) else value for value in column.astype(float).tolist()]
         for name, column in frame.items()
     }
 

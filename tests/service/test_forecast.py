@@ -129,6 +129,21 @@ def test_the_answer_keeps_the_callers_offset(server, site):
     assert answer["timestamps"][0] == "2026-02-01T00:00:00+05:30"
 
 
+@pytest.mark.parametrize("rows", [60, 30])
+def test_sentinels_and_absent_rows_mean_what_they_did_in_training(server, all_models, shop, rows):
+    past = shop[0].tail(rows).copy()
+    past.iloc[-5, 0] = -200
+    table = pd.concat([past.drop(past.index[[1, -9, -8, -2]]), shop[1][["promotion"]].head(12)])
+    forecaster = Forecaster.load(all_models, "shops", device="cpu")
+    local = forecaster.forecast_table(forecaster.read(table))
+    times = [time.isoformat() for time in table.index]
+
+    answer = ask(server, {"model": "shops", "history": columns_of(table), "timestamps": times})
+
+    assert answer["forecast"] == as_columns(local.frame)
+    assert any("Missing values in 'visits' (1 in all)" in text for text in answer["warnings"])
+
+
 def test_the_known_future_may_come_in_three_ways(server, all_models, shop):
     past, later = shop
     table = pd.concat([past, later[["promotion"]].head(12)])

@@ -29,7 +29,7 @@ class ServedModel:
         self.size = sum(size for name, size, _ in self.signature if name.startswith(GRAPH))
         self.last_used = time.monotonic()
         self.example = example_request(checkpoint)
-        self._builder = WindowBuilder(self.layout, self.manifest.table_options.missing or ())
+        self._builder = WindowBuilder(self.layout, self.manifest.table_options)
         try:
             self.forecaster = Forecaster(checkpoint, device, engine)
             self._gate_width = self._warm_up(checkpoint)

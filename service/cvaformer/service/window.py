@@ -12,6 +12,7 @@ from cvaformer.data.clock import find_zone
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import local_clock
+from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.sentinels import mask_sentinels
 from cvaformer.data.stamps import Anchor, anchor_at, anchor_rows
 from cvaformer.data.windows import Windows
@@ -26,8 +27,10 @@ class RequestWindow(NamedTuple):
 
 
 class WindowBuilder:
-    def __init__(self, layout: Layout, sentinels: Sequence[str] = ()) -> None:
-        self._layout, self._sentinels = layout, sentinels
+    def __init__(self, layout: Layout, options: TableOptions) -> None:
+        """`options` are the training table's, so that a request's rows mean what its rows did."""
+        self._layout, self._sentinels = layout, options.missing or ()
+        self._absent_is_zero = options.absent == "zero"
         self._known = layout.columns[len(layout.columns) - len(layout.known) :]
 
         # Most requests in any hour end at the same few times, and the calendar is slow.
@@ -47,7 +50,10 @@ class WindowBuilder:
         late = _steps_without_targets(values[: len(layout.targets)], offsets) if anchor else 0
         if anchor and offsets is not None:
             span = range(1 - layout.lookback - late, min(steps - late, 0) + 1)
-            values = anchor.gather(offsets, values.T, layout.columns, span).T
+            gathered = anchor.gather(offsets, values.T, layout.columns, span).T
+            if self._absent_is_zero:
+                gathered[:, _absent_rows(values, offsets, span[: layout.lookback])] = 0
+            values = gathered
             length = layout.lookback
         else:
             length = values.shape[1] - late
@@ -141,6 +147,13 @@ def _check_count(field: str, count: int, other: str, rows: int) -> None:
             f"{field} has {counted(count, 'time')}, and {other} has {counted(rows, 'row')}. "
             "Give the time of every row."
         )
+
+
+def _absent_rows(values: Floats, offsets: Ints, span: range) -> Ints:
+    """Places in the span that have no row. A series starts at its first row with a value."""
+    steps = np.arange(span.start, span.stop)
+    first = offsets[~np.isnan(values).all(axis=0)].min(initial=0)
+    return np.flatnonzero((steps > first) & ~np.isin(steps, offsets))
 
 
 def _steps_without_targets(targets: Floats, offsets: Ints | None) -> int:
