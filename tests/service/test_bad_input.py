@@ -116,6 +116,33 @@ def test_a_gigabyte_is_refused_before_it_is_sent(server):
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"GET /",
+        b"GET /health HTTP/1.1\r\nX: ",
+        b"POST /forecast HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX: ",
+    ],
+    ids=["url", "header", "trailer"],
+)
+def test_endless_headers_are_cut_off(server, start):
+    url = httpx.URL(server.url)
+    with socket.create_connection((url.host, url.port), timeout=60) as connection:
+        connection.sendall(start.ljust(limits.MAX_HEADER_BYTES + 1, b"a"))
+        assert connection.recv(4096).endswith(b"The headers are over 64 KiB.")
+
+
+def test_the_bound_on_headers_is_for_each_request(server):
+    headers = {"Cookie": "a" * (limits.MAX_HEADER_BYTES // 2)}
+    assert all(server.http.get("/health", headers=headers).is_success for _ in range(3))
+
+
+def test_a_client_that_asks_for_http_2_is_told_the_cure(server):
+    headers = {"Connection": "Upgrade", "Upgrade": "h2c"}
+    with httpx.Client(headers=headers, trust_env=False, timeout=60) as http:
+        check(http.post(f"{server.url}/forecast", json={"history": HISTORY}), 422, "HTTP/1.1")
+
+
 def test_a_body_of_unstated_length_is_cut_off(server):
     megabytes = (b" " * 2**20 for _ in range(limits.MAX_BODY_BYTES // 2**20 + 1))
     check(server.http.post("/forecast", content=megabytes), 413, "64 MiB")

@@ -1,5 +1,6 @@
 """What one HTTP request may ask for. A batch counts as one request."""
 
+MAX_HEADER_BYTES = 64 * 2**10
 MAX_BODY_BYTES = 64 * 2**20
 MAX_VALUES = 4_000_000  # in the body, in the windows that it fills, and in the answer: each
 MAX_TOKENS = 32_768  # variables, times the rounds of the trained horizon

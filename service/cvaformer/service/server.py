@@ -10,6 +10,7 @@ import uvicorn
 
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.app import create_app
+from cvaformer.service.http.protocol import BoundedHeaders
 from cvaformer.service.logs import log_as_json
 from cvaformer.service.settings import ServeSettings
 from cvaformer.service.state import Service
@@ -32,6 +33,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             create_app(service),
             lifespan="on",
+            http=BoundedHeaders,
             ws="none",
             log_config=None,
             access_log=False,

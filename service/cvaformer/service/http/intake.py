@@ -10,6 +10,7 @@ from cvaformer.service.budget import Budget, Claim
 from cvaformer.service.errors import (
     DeadlineError,
     HungUpError,
+    InvalidError,
     OverloadedError,
     SlowUploadError,
     TooLargeError,
@@ -90,6 +91,10 @@ async def _read_body(scope: Scope, receive: Receive, memory: Claim) -> bytes:
         memory.add(needed - claimed)
         claimed = needed
         if not more:
+            if not size and header(scope, b"upgrade"):  # the parser drops such a request's body
+                raise InvalidError(
+                    "A request with an Upgrade header loses its body. Set the client to HTTP/1.1."
+                )
             return b"".join(chunks)
         message = await receive()
         if message["type"] == "http.disconnect":
