@@ -1,5 +1,6 @@
 """The client, against a real server where it can be, and a mock transport for its failures."""
 
+import io
 import json
 import socket
 
@@ -7,7 +8,9 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from cvaformer.cli import app
 from cvaformer.client import Client, ServerError
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import ForecastWarning, PartialForecastError
@@ -98,6 +101,23 @@ def test_warnings_and_failures_reach_a_python_caller(client, site):
     assert set(raised.value.forecasts.frame.id) == {"T1", "T2"}
 
 
+def test_the_command_writes_the_same_through_a_url(server, all_models, tmp_path):
+    table = planned_shops()
+    table.loc[table.shop == "007", "rain"] = np.nan
+    table.to_csv(path := tmp_path / "shops.csv", index=False)
+    command = ["forecast", str(path), "--model", "shops", "--horizon", "20", "--quantiles", "0.1"]
+
+    local = CliRunner().invoke(app, [*command, "--models", str(all_models), "--device", "cpu"])
+    remote = CliRunner().invoke(app, [*command, "--url", server.url])
+
+    assert remote.exit_code == local.exit_code == 3
+    assert remote.stderr == local.stderr
+    assert "Failed: id '007'" in remote.stderr
+    written, expected = (pd.read_csv(io.StringIO(each.stdout)) for each in (remote, local))
+    pd.testing.assert_frame_equal(written, expected, rtol=1e-5)
+    assert len(written) == 2 * 2 * 20
+
+
 def test_mistakes_raise_the_servers_message(client, site):
     with pytest.raises(NotFoundError, match="Models: 'paper', 'shops', 'site'"):
         client.forecast(site, "absent")
@@ -133,6 +153,15 @@ def test_retry_after_is_honoured_and_a_dropped_connection_is_retried(pauses):
     assert len(pauses) == 2
 
 
+def test_a_refused_connection_is_retried_once_the_service_has_been_reached(pauses):
+    refused, answer = httpx.ConnectError("refused"), httpx.Response(200, json={"version": 1})
+    client = mocked(refused, answer, refused, refused, answer)
+    with pytest.raises(ServerError, match="Cannot reach"):
+        client.describe("site")
+    assert client.describe("site") == client.describe("site") == {"version": 1}
+    assert len(pauses) == 2
+
+
 def test_retries_are_bounded_in_count_and_time(pauses):
     with pytest.raises(ServerError, match="Full") as raised:
         mocked(failure(429, "Full."), retries=2).describe("site")
@@ -150,8 +179,11 @@ def test_the_key_is_sent(monkeypatch):
 
     with pytest.raises(ServerError, match="Bearer from the environment"):
         mocked(echo).describe("site")
-    with pytest.raises(ServerError, match="Bearer given"):
-        mocked(echo, api_key="given").describe("site")
+    with pytest.raises(ServerError, match="Bearer donnée"):
+        mocked(echo, api_key="donnée\n").describe("site")
+    with pytest.raises(InputError, match="line break") as raised:
+        mocked(echo, api_key="open\nsesame")
+    assert "sesame" not in str(raised.value)
 
 
 def test_another_kind_of_server_is_named_as_such():

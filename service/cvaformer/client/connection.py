@@ -33,10 +33,13 @@ class Connection:
         retries: int,
         transport: httpx.BaseTransport | None,
     ) -> None:
-        headers = {"Content-Type": "application/json"}
-        if api_key:
-            headers["Authorization"] = f"Bearer {api_key.strip()}"
+        headers = {b"Content-Type": b"application/json"}
+        if key := (api_key or "").strip():
+            if not key.isprintable():  # httpx would refuse it too, but quote it
+                raise InputError("The API key has a line break or a control character in it.")
+            headers[b"Authorization"] = f"Bearer {key}".encode()
         self._timeout, self._retries = timeout, retries
+        self._reached = False  # then a refused connection means a restart, not a wrong URL
         self._http = httpx.Client(
             base_url=_checked(url),
             headers=headers,
@@ -60,9 +63,11 @@ class Connection:
                 response = self._http.send(request)
             except httpx.RequestError as error:
                 failure: Exception = self._unreachable(error)
-                if not isinstance(error, _DROPPED):
+                self._reached |= isinstance(error, _DROPPED)
+                if not (self._reached and isinstance(error, (*_DROPPED, httpx.ConnectError))):
                     raise failure from error
             else:
+                self._reached = True
                 if response.status_code not in _TRY_AGAIN:
                     return _content(response)
                 failure = _failure(response)
