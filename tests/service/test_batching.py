@@ -19,7 +19,8 @@ def engine(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(models, engine):
     flags = ("--default-model", "site", "--queue-tokens", CAPACITY, "--in-flight-megabytes", 16)
-    with running_server(models, *flags, **engine.server_arguments) as started:
+    patient = ("--timeout", 600, "--stall-timeout", 600)  # however long a test holds the engine
+    with running_server(models, *flags, *patient, **engine.server_arguments) as started:
         yield started
 
 

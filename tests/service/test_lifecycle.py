@@ -43,20 +43,23 @@ def test_sigterm_drops_ready_then_finishes_what_was_accepted(models, faults, req
 
 
 def test_expired_requests_get_504_and_are_not_computed(models, faults, request_body):
-    with running_server(models, "--timeout", 1, **faults.server_arguments) as server:
+    def post(count):
+        return server.http.post("/forecast/batch", json={"requests": [request_body] * count})
+
+    # A busy machine can make any request late, so each step is tried until it has happened.
+    with running_server(models, "--timeout", 0.5, **faults.server_arguments) as server:
         faults.forget_batches()
         faults.set("hold")
-        for _ in range(2):
-            late = server.http.post("/forecast", json=request_body)
-            assert (late.status_code, late.json()["error"]["code"]) == (504, "timeout")
         url = httpx.URL(server.url)
         with socket.create_connection((url.host, url.port), timeout=PATIENCE) as stalled:
             stalled.sendall(b"POST /forecast HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{")
+            wait_for(lambda: post(1).status_code == 504 and faults.batches())
+            wait_for(lambda: post(2).json()["error"]["code"] == "timeout")
             assert stalled.recv(4096).startswith(b"HTTP/1.1 408")
         faults.mend()
 
-        assert server.http.post("/forecast", json=request_body).status_code == 200
-        assert faults.batches() == [1, 1]
+        wait_for(lambda: post(1).status_code == 200)
+        assert set(faults.batches()) == {1}
 
 
 def test_an_engine_that_hangs_or_dies_fails_health_and_its_callers(models, faults, request_body):

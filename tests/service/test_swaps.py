@@ -88,6 +88,7 @@ def test_swaps_under_load_fail_no_request(server, store, publish, version_of):
             done.set()
     for caller in callers:
         caller.result()
+    wait_for(lambda: server.metric("model_info", model="busy", version=5))
     assert server.metric("model_info", model="busy") == 1
     live = [each for each in server.samples() if each.name == "cvaformer_live_points_total"]
     assert sum(each.labels["model"] == "busy" for each in live) == VERSIONS_KEPT

@@ -144,12 +144,13 @@ class Catalog:
         if old is not new:
             if old:
                 self._metrics.model_info.remove(*_labels(old).values())
-                self._cache.retire(old)
             if new:
                 self._metrics.model_info.labels(**_labels(new)).set(1)
                 self._metrics.live(name, new.version)
                 running = f"{new.engine.name} on {new.engine.device}"
                 logger.info("Serving %s:%d with %s", name, new.version, running, extra=_labels(new))
+            if old:  # last, so that a scrape does not find the model with no version meanwhile
+                self._cache.retire(old)
         if entry is None:
             self._metrics.forget(name)
             return
