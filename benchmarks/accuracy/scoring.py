@@ -6,19 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file
 
 from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import RIDGE
 from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.networks.blend import PARTS
 from cvaformer.model.networks.loading import load_network
-from cvaformer.model.predictor import Predictor
+from cvaformer.model.predictor import BRANCHES, Predictor
 from cvaformer.model.quantiles import at_levels
 from cvaformer.training import train
 from cvaformer.training.backtest import baselines
-from cvaformer.training.split import yardsticks
+from cvaformer.training.yardsticks import yardsticks
 
 
 def errors(truth: np.ndarray, sticks: np.ndarray, point: np.ndarray, deciles=None) -> dict:
@@ -68,7 +67,7 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
         deciles = np.concatenate([at_levels(part.quantiles, DECILES) for part in parts])
         return errors(truth, sticks, np.concatenate([part.forecast for part in parts]), deciles)
 
-    ridge = load_file(checkpoint.folder / RIDGE)["weights"]
+    ridge = checkpoint.ridge()
     simple = baselines(forecaster.predictor, windows, ridge)
     return {
         "origins": len(origins),
@@ -87,8 +86,9 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
 def without_branches(forecaster: Forecaster) -> Predictor:
     """The branches correct the linear path, so it takes over their weight."""
     network = load_network(forecaster.checkpoint)
-    network.weights[0] += network.weights[2:].sum()
-    network.weights[2:] = 0
+    branches = [PARTS.index(name) for name in BRANCHES]
+    network.weights[PARTS.index("linear")] += network.weights[branches].sum()
+    network.weights[branches] = 0
     return replace(forecaster.predictor, engine=TorchEngine(network, "cpu"))
 
 

@@ -37,7 +37,7 @@ def summarise(results: dict) -> str:
                 f"{theirs['forecast_seconds'] / found['forecast_seconds']:.0f}x" if theirs else "",
             ]
         )
-    weights = "Linear / steps / temporal / textual"
+    weights = "Linear / steps / temporal / textual / seasonal naive / last value"
     return "\n\n".join(
         [
             _table(

@@ -87,7 +87,7 @@ def test_names_cannot_run_as_formulas_in_a_spreadsheet(capsys):
 
 def test_evaluate_prints_text_or_json(cvaformer, models):
     flags = ["evaluate", "site.csv", "--model", "paper", "--models", models]
-    assert "trained on the rows scored here" in cvaformer(*flags)[1]
+    assert "trained on the period scored here" in cvaformer(*flags)[1]
     forecasters = json.loads(cvaformer(*flags, "--json")[1])["forecasters"]
     assert list(forecasters) == ["model", "last_value", "seasonal_naive", "ridge"]
 

@@ -44,7 +44,7 @@ def test_the_backtest_equals_forecasting_each_unseen_origin_by_hand(forecaster, 
 def test_rows_that_the_model_trained_on_are_called_so(forecaster, site):
     result = described(forecaster, site)
     assert result["trained_on_these_rows"]
-    assert "trained on the rows scored here" in result["notes"][0]
+    assert "trained on the period scored here" in result["notes"][0]
     assert result["verdict"].startswith("On the rows held out during training")
 
 

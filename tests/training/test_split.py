@@ -6,7 +6,8 @@ from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.training.plan import plan_layout
 from cvaformer.training.recipe import PRESETS
-from cvaformer.training.split import origins_between, split_as_given, yardsticks
+from cvaformer.training.split import origins_between, split_as_given
+from cvaformer.training.yardsticks import yardsticks
 
 
 def planned(table, parts, horizon, preset):

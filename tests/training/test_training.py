@@ -214,9 +214,45 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
         ({"split": (900, 100, 100)}, "1100 rows, and there are 1008"),
         ({"split": (900, 5, 100)}, "12 validation rows"),
         ({"config": {"branches": {"rate": 1}}}, "Setting branches.rate"),
+        ({"known": "solar", "options": TableOptions(absent="zero")}, "give the answer away"),
+        ({"known": ["solar"], "preset": "paper"}, "Only the default preset"),
         ({"name": "../x"}, "cannot name a model"),
     ],
 )
 def test_mistakes_are_named(fit, site, arguments, message):
     with pytest.raises(InputError, match=message):
         fit(site, **arguments)
+
+
+def test_a_new_id_does_not_swamp_the_scores(fit):
+    random = np.random.default_rng(0)
+    series = {
+        f"s{n}": pd.DataFrame({"y": random.normal(5000, 500, 300)}, days(300)) for n in range(6)
+    }
+    series["new"] = series["s0"].tail(50)
+    scores = fit(
+        pd.concat(series, names=["id"]).reset_index(), horizon=7
+    ).checkpoint.manifest.scores
+    assert 0.7 < scores.forecasters["ridge"].mae < 0.95  # 0.8 for pure noise
+
+
+def test_a_stopped_id_is_not_tested_on_dates_that_others_train_on(fit, site):
+    table = pd.concat({"live": site, "stopped": site[:500]}, names=["id"]).reset_index()
+    assert pd.Timestamp(fit(table).checkpoint.manifest.scores.first) > site.index[900]
+
+
+def test_four_years_of_months_keep_their_season(fit):
+    months = pd.date_range("2020-01-01", periods=48, freq="MS")
+    noise = np.random.default_rng(0).normal(0, 0.1, 48)
+    forecaster = fit(pd.DataFrame({"y": 10 + np.sin(months.month * np.pi / 6) + noise}, months))
+    scores = forecaster.checkpoint.manifest.scores.forecasters
+    assert forecaster.layout.seasons == (12,)
+    assert scores["model"].mae < 0.5 * scores["last_value"].mae
+
+
+def test_continuing_on_a_few_old_rows_forgets_nothing(fit, site, tmp_path):
+    parent = fit(site).checkpoint
+    child = train(site[:60], models=tmp_path, continue_from="model:1", quiet=True, promote=False)
+    assert child.manifest.used_through == parent.manifest.used_through
+    assert child.manifest.statistics == parent.manifest.statistics
+    assert np.abs(child.ridge() - parent.ridge()).mean() < 0.25 * np.abs(parent.ridge()).mean()

@@ -9,6 +9,7 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
+from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.model.manifest import FORMAT, Manifest
 
@@ -45,6 +46,12 @@ class Checkpoint:
         except CheckpointError as error:
             raise CheckpointError(f"{name}:{version} is refused: {error}") from None
         return cls(name, version, folder, manifest)
+
+    def ridge(self) -> Floats:
+        """(lookback, horizon)"""
+        from safetensors.numpy import load_file  # a serving-only install does without it
+
+        return load_file(self.folder / RIDGE)["weights"]
 
     def verify(self) -> None:
         files = self.manifest.files

@@ -57,6 +57,7 @@ class Manifest(Record):
     parts: dict[str, float]  # each part's weight in `forecast`
     scores: Scores | None  # None when --split left no test rows
     statistics: dict[str, Statistics]
+    rows: int  # fitted
     fitted_through: str | int
     used_through: str | int  # later than fitted_through when --split kept validation rows apart
     used_through_by_id: dict[str, str | int]  # the ids for which it is earlier

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.errors import InputError
 from cvaformer.data.naive import seasonal_naive
 from cvaformer.data.prepare import prepare
 from cvaformer.data.stamps import format_times
@@ -67,6 +68,8 @@ def backtest(predictor: Predictor, source: ExampleSource, ridge: Floats) -> Back
             errors = np.where(scored, forecast - truth, 0)
             sums[name] += _sums(errors / sticks)
             in_units[name] += _sums(errors)
+    if not counts.any():
+        raise InputError("No variable has values both before and in the rows to score. Add rows.")
     times = cutter.table.times
     span = [times[source.origins + 1].min(), times[source.origins + layout.horizon].max()]
     first, last = format_times(pd.Index(span))

@@ -9,7 +9,7 @@ from cvaformer.training.examples import ExampleSource
 from cvaformer.training.objectives import Batch
 
 TENTHS = 10
-MOST_VALUES = 200_000
+MOST_VALUES = 60_000
 
 
 @torch.no_grad()

@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoint import RIDGE
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.training.backtest import Backtest, backtest
 from cvaformer.training.examples import ExampleSource
-from cvaformer.training.split import origins_between, series_ends, yardsticks
+from cvaformer.training.split import origins_between, series_ends
 from cvaformer.training.unseen import unseen_rows
 from cvaformer.training.verdict import TITLES, describe_scores, verdict
+from cvaformer.training.yardsticks import yardsticks
 
 MOST_TOKENS = 30_000  # windows times variables; beyond it, origins are spread over the range
 MOST_LINES = 30
@@ -46,7 +45,7 @@ class Evaluation:
         notes = []
         if self.seen:
             notes.append(
-                f"The model trained on the rows scored here (through {manifest.fitted_through}), "
+                f"The model trained on the period scored here (through {manifest.fitted_through}), "
                 "and so did the ridge regression, so these errors flatter them. For a fair test, "
                 f"add at least {manifest.layout.horizon} newer rows, or train with --until."
             )
@@ -119,17 +118,17 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     if np.median(ends - starts) >= layout.lookback + 2 * layout.horizon:
         history = layout.lookback
     used = np.add.reduceat(~unseen_rows(table, checkpoint.manifest), starts, dtype=np.int64)
+    sticks = yardsticks(cutter, ends)
+    if not layout.many_series and len(starts) == 1:
+        trained = np.array([layout.scaling[name][1] for name in layout.columns[: sticks.shape[1]]])
+        sticks = np.where(trained > 0, trained, sticks)
     for seen, first in ((False, starts + used), (True, latest)):
         origins = origins_between(cutter, first, ends, history)
         if not len(origins):
             continue
-        if layout.many_series:
-            sticks = yardsticks(cutter, np.maximum(first, starts + history))
-        else:
-            sticks = np.tile(layout.scales[: len(layout.targets)], (len(starts), 1))
         source = ExampleSource(cutter, origins, sticks).thinned(MOST_TOKENS)
-        ridge = load_file(checkpoint.folder / RIDGE)["weights"]
-        return Evaluation(forecaster, source, backtest(forecaster.predictor, source, ridge), seen)
+        result = backtest(forecaster.predictor, source, checkpoint.ridge())
+        return Evaluation(forecaster, source, result, seen)
     raise InputError(
         f"A backtest of this model needs at least {history + layout.horizon} rows of a series, "
         f"and the longest has {(ends - starts).max()}. Add rows."

@@ -40,13 +40,16 @@ class Fitter:
             held_out = validation.thinned(self.recipe.held_out_tokens)
             choose_weights(self.network, held_out, self.surroundings.device)
 
-    def refit(self, everything: ExampleSource, seconds: float) -> None:
-        """Carry on from the chosen weights, for a share of the steps that did best before."""
-        self._set_ridge(fit_ridge(everything, self.penalty))
+    def refit(self, everything: ExampleSource, seconds: float, weight: float = 1.0) -> None:
+        """Carry on from the chosen weights, for a share of the steps that did best before.
+
+        `weight` is how much these rows count, from 0 to 1, against what was learned before.
+        """
+        self._set_ridge(weight * fit_ridge(everything, self.penalty) + (1 - weight) * self.ridge)
         for name, stage in self.recipe.stages.items():
             curve = [point for point in self.curves if point.stage == name]
             best = min(curve, key=lambda point: point.validation_loss)
-            if steps := math.ceil(best.step * stage.refit):
+            if steps := math.ceil(best.step * stage.refit * weight):
                 gentler = stage.model_copy(
                     update={"learning_rate": stage.learning_rate * REFIT_RATE}
                 )

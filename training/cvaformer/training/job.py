@@ -56,6 +56,7 @@ def train(
 
     Raises `NotPromotedError`, which holds the checkpoint, if the served version should stay.
     """
+    targets, known = ([names] if isinstance(names, str) else names for names in (targets, known))
     store, options = ModelStore(models), options or TableOptions()
     parent = store.open(*parse_reference(continue_from)) if continue_from else None
     name = name or (parent.name if parent else _name_after(table))

@@ -29,15 +29,14 @@ def choose_roles(
     table: Table, targets: Sequence[str] | None, known: Sequence[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The targets and the known variables, each in the table's order."""
-    for flag, names in (("--targets", targets or ()), ("--known", known)):
-        for name in names:
-            if name not in table.variables:
-                why = f" (left out: {table.ignored[name]})" if name in table.ignored else ""
-                raise InputError(
-                    f"{flag} names {quoted(name)}, which is not a variable{why}. "
-                    f"Variables: {listed(table.variables, 20)}."
-                )
-    if both := sorted({*(targets or ())} & {*known}):
+    targets = [_variable_named(table, name, "--targets") for name in targets or ()]
+    known = [_variable_named(table, name, "--known") for name in known]
+    if known and table.options.absent == "zero":
+        raise InputError(
+            "With --absent zero, a --known variable would be 0 on just the steps with no row, and "
+            "give the answer away. Give a row for every step, and leave out --absent."
+        )
+    if both := sorted({*targets} & {*known}):
         raise InputError(f"{listed(both)} cannot be in both --targets and --known.")
     chosen = tuple(
         n for n in table.variables if n in (targets or table.variables) and n not in known
@@ -45,6 +44,17 @@ def choose_roles(
     if not chosen:
         raise InputError("Every variable is --known, so there is nothing to forecast.")
     return chosen, tuple(name for name in table.variables if name in known)
+
+
+def _variable_named(table: Table, name: str, flag: str) -> str:
+    alike = [each for each in table.variables if each.casefold() == name.casefold()]
+    if name in alike or len(alike) == 1:
+        return name if name in alike else alike[0]
+    why = f" (left out: {table.ignored[name]})" if name in table.ignored else ""
+    raise InputError(
+        f"{flag} names {quoted(name)}, which is not a variable{why}. "
+        f"Variables: {listed(table.variables, 20)}."
+    )
 
 
 def plan_layout(
@@ -67,6 +77,9 @@ def plan_layout(
         usable = lengths[lengths >= SHORTEST_LOOKBACK + horizon]
         # Many series give many windows; a single one must leave half of its rows to slide over.
         room = (int(np.quantile(usable, 0.75)) - horizon) * (3 if len(usable) >= 20 else 2) // 4
+        # One season is worth windows that start before the table does.
+        reach = longest if recipe.whole_windows else int(lengths.max())
+        room = max([room, *traits.seasons(reach)[:1]])
         wanted = recipe.lookback or _wanted_lookback(traits.seasons(room), horizon)
         lookback = max(SHORTEST_LOOKBACK, min(wanted, room))
     elif not SHORTEST_LOOKBACK <= lookback <= min(longest, LONGEST_LOOKBACK):
@@ -101,7 +114,7 @@ def plan_step_head(
     pairs = zip(layout.seasons or (1,), LAGS_OF_SEASON, strict=False)
     lags = tuple((season, min(count, layout.lookback // season)) for season, count in pairs)
     calendar = calendar_fields(table, rows_before(table, training_ends))
-    return settings.model_copy(update={"lags": settings.lags or lags, "calendar": calendar})
+    return settings.model_copy(update={"lags": lags, "calendar": calendar})
 
 
 def calendar_fields(table: Table, rows: Ints) -> tuple[bool, bool, bool]:

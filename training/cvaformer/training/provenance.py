@@ -6,12 +6,14 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.clock import instants
 from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
+from cvaformer.model.manifest import Manifest
 from cvaformer.training.plan import statistics
 from cvaformer.training.split import rows_before
 
@@ -34,12 +36,40 @@ def provenance(cutter: WindowCutter, *, fitted_ends: Ints, used_ends: Ints) -> d
     return {
         "created": datetime.now(UTC).replace(microsecond=0),
         "statistics": statistics(table, rows_before(table, fitted_ends)),
+        "rows": int((fitted_ends - table.bounds[:-1]).sum()),
         "fitted_through": _last_times(table, fitted_ends)[0],
         "used_through": used_through,
         "used_through_by_id": earlier,
         "table_options": table.options,
         "data_fingerprint": fingerprint(cutter),
         "libraries": {name: version(name) for name in LIBRARIES},
+    }
+
+
+def with_parent(new: dict[str, Any], parent: Manifest) -> dict[str, Any]:
+    """A continued model has also seen its parent's rows, whatever its own table holds."""
+
+    def later(*times: str | int) -> str | int:
+        return max(times, key=lambda t: pd.Timestamp(t).value if isinstance(t, str) else t)
+
+    both = [(parent.used_through, parent.used_through_by_id)]
+    both.append((new["used_through"], new["used_through_by_id"]))
+    fuller = new["statistics"] if new["rows"] >= parent.rows else parent.statistics
+    ranges = {name: (known, new["statistics"][name]) for name, known in parent.statistics.items()}
+    return new | {
+        "rows": max(new["rows"], parent.rows),
+        "fitted_through": later(new["fitted_through"], parent.fitted_through),
+        "used_through": later(*(latest for latest, _ in both)),
+        "used_through_by_id": {
+            name: later(*(by_id.get(name, latest) for latest, by_id in both))
+            for name in parent.used_through_by_id | new["used_through_by_id"]
+        },
+        "statistics": {
+            name: fuller[name].model_copy(
+                update={"min": min(a.min, b.min), "max": max(a.max, b.max)}
+            )
+            for name, (a, b) in ranges.items()
+        },
     }
 
 

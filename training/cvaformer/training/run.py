@@ -29,10 +29,11 @@ from cvaformer.training.export import write_network
 from cvaformer.training.fitting import Fitter
 from cvaformer.training.loop import Surroundings
 from cvaformer.training.pretrained import start_network
-from cvaformer.training.provenance import fingerprint, provenance
+from cvaformer.training.provenance import fingerprint, provenance, with_parent
 from cvaformer.training.recipe import Recipe
 from cvaformer.training.resume import SavedState
-from cvaformer.training.split import Split, origins_between, series_ends, yardsticks
+from cvaformer.training.split import Split, origins_between, series_ends
+from cvaformer.training.yardsticks import held_out_yardsticks, yardsticks
 
 REFIT_TIME_SHARE = 0.3
 CHECKED_WINDOWS = 8
@@ -52,10 +53,13 @@ class Run:
     ) -> Checkpoint:
         """Fit, calibrate and score on the split; then, with `refit`, learn from all rows."""
         cutter = WindowCutter(table, layout)
-        sticks = yardsticks(cutter, split.training)
         training = _fitting_source(cutter, recipe, split.training)
         validation, test = (
-            ExampleSource(cutter, origins_between(cutter, start, stop, layout.min_history), sticks)
+            ExampleSource(
+                cutter,
+                origins_between(cutter, start, stop, layout.min_history),
+                held_out_yardsticks(cutter, split.training, stop),
+            )
             for start, stop in ((split.training, split.validation), (split.validation, split.test))
         )
         if not len(validation.origins):
@@ -109,12 +113,11 @@ class Run:
         network = load_network(parent).to(self.device)
         surroundings = self._surroundings(cutter, recipe, old.files)
         fitter = Fitter(network, recipe, surroundings, old.ridge_penalty, list(old.curves))
-        fitter.refit(everything, self.time_limit or math.inf)
-        changes = {
-            "parent": str(parent),
-            "seed": self.seed,
-            **provenance(cutter, fitted_ends=ends, used_ends=ends),
-        }
+        fitter.ridge = parent.ridge()
+        new = provenance(cutter, fitted_ends=ends, used_ends=ends)
+        # A table of only the latest rows must not outweigh all that the parent learned.
+        fitter.refit(everything, self.time_limit or math.inf, min(1, new["rows"] / old.rows))
+        changes = {"parent": str(parent), "seed": self.seed, **with_parent(new, old)}
         return self._publish(fitter, old.model_copy(update=changes), everything)
 
     def _surroundings(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> Surroundings:
@@ -146,7 +149,8 @@ def _fitting_source(cutter: WindowCutter, recipe: Recipe, ends: Ints) -> Example
     origins = origins_between(cutter, cutter.table.bounds[:-1], ends, history)
     if not len(origins):
         raise InputError(
-            f"No series has the {history + layout.horizon} rows of one training window. Add rows."
+            f"No series has the {history + layout.horizon} rows of one training window, with "
+            "values in it. Add rows, or shorten --horizon."
         )
     return ExampleSource(cutter, origins, yardsticks(cutter, ends))
 

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter, latest_origins
 
 HELD_OUT_SHARE = 0.1  # of the rows, for validation and again for the test
+FEWEST_LIVE_SHARE = 0.1  # of the series, for one date to cut them all
 SHORTEST_LOOKBACK = 4
 FEWEST_WINDOWS = 4
 
@@ -29,7 +31,7 @@ def series_ends(table: Table, targets: Sequence[str]) -> Ints:
 
 
 def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split:
-    """Each series gives up as many rows as the others, so those that end together are cut alike."""
+    """The latest rows of the table; of each series, if they do not share a present."""
     starts, ends = table.bounds[:-1], series_ends(table, targets)
     lengths = ends - starts
     needed = SHORTEST_LOOKBACK + FEWEST_WINDOWS + 3 * horizon
@@ -41,7 +43,14 @@ def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split
             f"horizon of {horizon} needs {needed} to train, validate and test. Add rows{cure}."
         )
     held = max(horizon, int(np.median(lengths[lengths >= needed]) * HELD_OUT_SHARE))
-    return Split(np.maximum(ends - 2 * held, starts), np.maximum(ends - held, starts), ends)
+    present = ends
+    if table.frequency.dated:
+        # Testing a stopped id on dates that others train on would let a shared shock leak.
+        last = table.times[ends - 1]
+        behind = -table.frequency.nearest_steps(pd.Index([last.max()]), last)
+        if np.mean((behind < held) & (lengths >= needed)) >= FEWEST_LIVE_SHARE:
+            present = ends + behind
+    return Split(*(np.clip(present - back * held, starts, ends) for back in (2, 1, 0)))
 
 
 def split_as_given(
@@ -80,13 +89,15 @@ def split_as_given(
 
 
 def origins_between(cutter: WindowCutter, starts: Ints, stops: Ints, history: int) -> Ints:
-    """Origins with `history` rows behind them, and a horizon with a value in start:stop."""
+    """Origins with `history` rows behind them, a horizon in start:stop, and values in both."""
     layout = cutter.layout
     first = np.maximum(starts, cutter.table.bounds[:-1] + history) - 1
     counts = np.maximum(stops - layout.horizon - first, 0)
     origins: Ints = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
     filled = np.cumsum(~np.isnan(cutter.values[: len(layout.targets)]).all(axis=0))
-    return origins[filled[origins + layout.horizon] > filled[origins]]
+    earlier = np.where(origins >= layout.lookback, filled[(origins - layout.lookback).clip(0)], 0)
+    usable = (earlier < filled[origins]) & (filled[origins] < filled[origins + layout.horizon])
+    return origins.compress(usable)
 
 
 def thin(origins: Ints, most: int) -> Ints:
@@ -100,21 +111,3 @@ def thin(origins: Ints, most: int) -> Ints:
 def rows_before(table: Table, stops: Ints) -> Ints:
     """The rows of each series up to its stop."""
     return np.flatnonzero(np.arange(len(table.values)) < np.repeat(stops, np.diff(table.bounds)))
-
-
-def yardsticks(cutter: WindowCutter, stops: Ints) -> Floats:
-    """(series, target): the deviation before each stop. Errors are measured in these units."""
-    table, starts = cutter.table, cutter.table.bounds[:-1]
-    lengths = np.diff(table.bounds)
-    before = np.arange(len(table.values)) < np.repeat(stops, lengths)
-    sticks = []
-    for values in cutter.values[: len(cutter.layout.targets)]:
-        used = before & ~np.isnan(values)
-        counts = np.maximum(np.add.reduceat(used, starts, dtype=np.int64), 1)
-        mean = np.add.reduceat(np.where(used, values, 0), starts) / counts
-        squares = np.where(used, values - np.repeat(mean, lengths), 0) ** 2
-        deviation = np.sqrt(np.add.reduceat(squares, starts) / counts)
-        # A flat series still has rounding error for a deviation: measure it by its level instead.
-        flat = deviation <= 1e-13 * np.abs(mean)
-        sticks.append(np.where(flat, np.where(mean == 0, 1.0, np.abs(mean)), deviation))
-    return np.stack(sticks, axis=1)

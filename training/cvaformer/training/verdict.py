@@ -1,5 +1,6 @@
 """Scores in plain words, for the terminal and the report."""
 
+from cvaformer.data.wording import counted
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.manifest import Scores
 
@@ -9,7 +10,7 @@ TITLES = {
     "seasonal_naive": "seasonal naive",
     "ridge": "ridge regression",
 }
-PART_TITLES = {
+PART_TITLES = TITLES | {
     "linear": "linear path",
     "steps": "seasonal step heads",
     "temporal": "temporal branch",
@@ -32,18 +33,19 @@ def verdict(scores: Scores) -> str:
         excess = f": its MAE is {ours / errors[best] - 1:.0%} higher" if errors[best] else ""
         text = f"The model is worse than {baseline}{excess}."
     if scores.windows < FEW_WINDOWS:
-        text += f" With only {scores.windows} windows scored, that may be chance."
+        text += f" With only {counted(scores.windows, 'window')} scored, that may be chance."
     return text
 
 
 def describe_scores(scores: Scores) -> str:
     rows = [
-        f"  {TITLES[name]:<18}{score.mae:>9.4f}{score.mse:>9.4f}{score.bias:>+9.4f}"
+        f"  {TITLES[name]:<18}{score.mae:>9.4f} {score.mse:>8.4f} {score.bias:>+8.4f}"
         for name, score in scores.forecasters.items()
     ]
     return "\n".join(
         [
-            f"{scores.windows:,} windows, {scores.first} to {scores.last}, in standard deviations:",
+            f"{counted(scores.windows, 'window')}, {scores.first} to {scores.last}, "
+            "in standard deviations:",
             f"  {'':<18}{'MAE':>9}{'MSE':>9}{'bias':>9}",
             *rows,
             f"The 80% interval held {scores.coverage:.0%} of the values.",

@@ -10,6 +10,10 @@ from transformers import GPT2Config, GPT2Model
 
 from cvaformer.model.settings import NetworkSettings
 
+# Tokens enter at the size of GPT-2's word vectors. At size 1 they set off its few huge
+# activations, and the final norm then flattens all else that the blocks computed.
+WORD_SIZE = 0.14
+
 
 class NoPositions(nn.Module):
     """Stands in for the position table, which is added even to `inputs_embeds`."""
@@ -50,13 +54,13 @@ class Backbone(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Map (batch, variable, width) to the same shape."""
-        hidden: Tensor = self.model(inputs_embeds=tokens).last_hidden_state
+        hidden: Tensor = self.model(inputs_embeds=WORD_SIZE * tokens).last_hidden_state
         return hidden
 
     def attention(self, tokens: Tensor) -> Tensor:
         """(batch, variable, variable read), averaged over blocks and heads."""
         self.model.set_attn_implementation("eager")  # the fused kernel keeps no weights
-        maps = self.model(inputs_embeds=tokens, output_attentions=True).attentions
+        maps = self.model(inputs_embeds=WORD_SIZE * tokens, output_attentions=True).attentions
         self.model.set_attn_implementation("sdpa")
         return torch.stack(maps).mean(dim=(0, 2))
 

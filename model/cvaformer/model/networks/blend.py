@@ -9,7 +9,7 @@ from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.step_head import StepHeads
 from cvaformer.model.settings import StepHeadSettings
 
-PARTS = ("linear", "steps", "temporal", "textual")
+PARTS = ("linear", "steps", "temporal", "textual", "seasonal_naive", "last_value")
 
 
 class Blend(nn.Module):
@@ -41,7 +41,12 @@ class Blend(nn.Module):
         median, mean, spread = (out.mean(0) for out in self.step_heads(inputs, linear, slice(None)))
         steps = torch.where(self.by_mean[inputs.targets][..., None], mean, median)
         heads = {"steps": steps, "median": median, "spread": spread}
-        return {"linear": linear, **heads, **self.branches(inputs, linear)}
+        past = inputs.past[:, : inputs.targets.shape[1]]
+        naive = {
+            "seasonal_naive": past[..., self.step_heads.features.lagged[:, 0]],
+            "last_value": past[..., -1:].expand_as(linear),
+        }
+        return {"linear": linear, **heads, **naive, **self.branches(inputs, linear)}
 
     def linear_path(self, inputs: Inputs) -> Tensor:
         """(batch, target, horizon)"""

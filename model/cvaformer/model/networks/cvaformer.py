@@ -110,7 +110,6 @@ class CVAformer(nn.Module):
         self.embedding = VariableEmbedding(layout.lookback, width, heads, settings.dropout)
         self.backbone = backbone
         self.textual = TextualBranch(settings, width, heads)
-        self.dropout = nn.Dropout(settings.dropout)
         self.temporal_head = nn.Linear(width, layout.horizon)
         self.textual_head = nn.Linear(width, layout.horizon)
         # Training then starts from a sensible forecast, not from noise.
@@ -121,8 +120,8 @@ class CVAformer(nn.Module):
         targets = inputs.targets.shape[1]
         time = self.embedding(inputs.past, inputs.priors)
         text, gate = self.textual(time)
-        temporal = self.temporal_head(self.dropout(self.backbone(time) + time)[:, :targets])
-        textual = self.textual_head(self.dropout(text + time)[:, :targets])
+        temporal = self.temporal_head((self.backbone(time) + time)[:, :targets])
+        textual = self.textual_head((text + time)[:, :targets])
         return {
             "forecast": temporal,
             "temporal": temporal,
