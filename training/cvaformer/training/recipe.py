@@ -73,7 +73,7 @@ PRESETS: dict[str, Recipe] = {
         lookback=96,
         whole_windows=True,
         network=NetworkSettings(),
-        branches=BranchStage(learning_rate=5e-4, batch=128, rounds=5, patience=3),
+        branches=BranchStage(learning_rate=5e-4, batch=128, rounds=3, patience=3),
     ),
     "default": Recipe(
         network=NetworkSettings(blocks=2, step_head=StepHeadSettings()),
