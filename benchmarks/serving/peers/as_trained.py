@@ -30,7 +30,7 @@ class AsTrained:
     def __init__(self, folder: Path) -> None:
         checkpoint = Checkpoint.open(folder)
         self._layout = checkpoint.manifest.layout
-        self._builder = WindowBuilder(self._layout)
+        self._builder = WindowBuilder(self._layout, checkpoint.manifest.table_options)
         engine = TorchEngine(load_network(checkpoint), "cpu")
         self._predictor = Predictor(self._layout, checkpoint.manifest.calibration, engine)
 

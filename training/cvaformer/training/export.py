@@ -18,9 +18,12 @@ from cvaformer.model.checkpoint import GRAPH, WEIGHTS
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.loading import Network, fold
+from cvaformer.model.networks.loading import Network, cvaformer_of, fold
 
 TOLERANCE = 1e-3  # of the window's deviation; rounding stays a hundred times below it
+# ONNX Runtime repacks the large matrices but keeps other outside tensors mapped from their file,
+# where overwriting them would kill a server. So those stay inside the graph.
+INLINE_BYTES = 2**21
 
 
 class ExportError(RuntimeError):
@@ -57,6 +60,8 @@ def write_network(folder: Path, network: Network, examples: dict[str, NDArray[An
 
 def _export(network: Network, example: Inputs, outputs: list[str], folder: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    # The fused attention exports with a transpose that ONNX Runtime runs slowly.
+    cvaformer_of(network).backbone.model.set_attn_implementation("eager")
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of its own internals
         program = torch.onnx.export(
@@ -69,4 +74,4 @@ def _export(network: Network, example: Inputs, outputs: list[str], folder: Path)
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # it holds this machine's source paths
-    onnx_ir.save(program.model, folder / GRAPH, external_data=f"{GRAPH}.data")
+    onnx_ir.save(program.model, folder / GRAPH, external_data=f"{GRAPH}.data", size_threshold_bytes=INLINE_BYTES)

@@ -38,7 +38,8 @@ class VariableEmbedding(nn.Module):
         else:
             projected = self.query_key_value(tokens)
         by_head = torch.unflatten(projected, -1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        read = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2])
+        queries, keys, values = by_head.unbind()  # each (batch, head, variable, width / heads)
+        read = (queries @ keys.mT * keys.shape[-1] ** -0.5).softmax(dim=-1) @ values
         mixed = self.output(read.transpose(1, 2).flatten(2))
         time: Tensor = self.norm(tokens + self.dropout(mixed))
         return time
