@@ -10,7 +10,6 @@ from cvaformer.data.record import Record
 class StepHeadSettings(Record):
     members: int = Field(default=3, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
-    dropout: float = Field(default=0.0, ge=0, lt=1)
     # Training sets these two from the table.
     lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back)
     calendar: tuple[bool, bool, bool] = (False, False, False)  # time of day, weekday, month

@@ -46,7 +46,6 @@ class StepHeads(nn.Module):
         self.from_target = nn.Linear(blank.by_target.shape[-1], hidden, bias=False)
         self.from_time = nn.Linear(blank.by_time.shape[-1], hidden, bias=False)
         self.identity = nn.Parameter(torch.zeros(len(layout.targets), hidden))
-        self.dropout = nn.Dropout(settings.dropout)
         self.hidden = MemberLinear(settings.members, settings.width, settings.width)
         self.sizes = [blank.candidates.shape[-1], 1, 1, MIDDLE, MIDDLE]
         self.output = MemberLinear(settings.members, settings.width, sum(self.sizes), gain=0.1)
@@ -54,8 +53,7 @@ class StepHeads(nn.Module):
     def forward(self, inputs: Inputs, linear: Tensor, steps: Tensor | slice) -> StepForecast:
         """Forecast those `steps`, given the linear path's (batch, target, horizon)."""
         candidates, by_step, by_target, by_time = self.features(inputs, linear, steps)
-        # These are the same for all of a window's steps, so they are what a head would memorise.
-        own = self.dropout(self.from_target(by_target) + self.identity[inputs.targets])
+        own = self.from_target(by_target) + self.identity[inputs.targets]
         hidden = self.from_step(by_step) + own[:, :, None] + self.from_time(by_time)[:, None]
         hidden = hidden.relu().reshape(-1, self.members, hidden.shape[-1] // self.members)
         raw = self.output(self.hidden(hidden.transpose(0, 1)).relu())  # (member, row, output)
