@@ -133,7 +133,9 @@ class Charts:
             panel.plot(times, actual, color=COLOURS["actual"], lw=1, label="actual")
             for kind, values in lines.items():
                 label = "forecast" if kind == "model" else kind
-                panel.plot(times, values[:, target].ravel(), color=COLOURS[kind], label=label)
+                dashes = "--" if kind == "textual" else "-"  # the branches often lie on each other
+                line = values[:, target].ravel()
+                panel.plot(times, line, dashes, color=COLOURS[kind], label=label)
             if quantiles is not None:
                 low, high = (quantiles[:, target, :, level].ravel() for level in (LOW, HIGH))
                 panel.fill_between(times, low, high, alpha=0.2, lw=0, label="80% interval")
