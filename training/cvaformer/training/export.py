@@ -74,4 +74,9 @@ def _export(network: Network, example: Inputs, outputs: list[str], folder: Path)
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # it holds this machine's source paths
-    onnx_ir.save(program.model, folder / GRAPH, external_data=f"{GRAPH}.data", size_threshold_bytes=INLINE_BYTES)
+    onnx_ir.save(
+        program.model,
+        folder / GRAPH,
+        external_data=f"{GRAPH}.data",
+        size_threshold_bytes=INLINE_BYTES,
+    )
