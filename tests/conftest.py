@@ -38,6 +38,9 @@ def models(tmp_path_factory, backbone, site):
     from tests.tiny import train_tiny
 
     folder = tmp_path_factory.mktemp("models")
-    train_tiny(site, folder, backbone, name="paper", preset="paper", lookback=48)
+    with pytest.MonkeyPatch.context() as patch:
+        # So that one graph keeps its weights in a second file, as those of real size do.
+        patch.setattr("cvaformer.training.export.INLINE_BYTES", 1024)
+        train_tiny(site, folder, backbone, name="paper", preset="paper", lookback=48)
     train_tiny(site, folder, backbone, name="site", lookback=48)
     return folder

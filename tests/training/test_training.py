@@ -214,7 +214,6 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
         ({"split": (900, 100, 100)}, "1100 rows, and there are 1008"),
         ({"split": (900, 5, 100)}, "12 validation rows"),
         ({"config": {"branches": {"rate": 1}}}, "Setting branches.rate"),
-        ({"known": "solar", "options": TableOptions(absent="zero")}, "give the answer away"),
         ({"known": ["solar"], "preset": "paper"}, "Only the default preset"),
         ({"name": "../x"}, "cannot name a model"),
     ],
@@ -222,6 +221,11 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
 def test_mistakes_are_named(fit, site, arguments, message):
     with pytest.raises(InputError, match=message):
         fit(site, **arguments)
+
+
+def test_zeros_for_absent_rows_cannot_leak_through_a_known_variable(fit, site):
+    with pytest.raises(InputError, match="give the answer away"):
+        fit(site.drop(site.index[50:55]), known="solar", options=TableOptions(absent="zero"))
 
 
 def test_a_new_id_does_not_swamp_the_scores(fit):

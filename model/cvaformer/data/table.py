@@ -23,3 +23,4 @@ class Table:
     ignored: dict[str, str] = field(default_factory=dict)  # column: why it is not a variable
     notes: tuple[str, ...] = ()  # what the reader decided or mended, for the user to see
     stale: tuple[str, ...] = ()  # ids whose rows stop long before the table's end
+    absent_steps: int = 0  # steps that had no row

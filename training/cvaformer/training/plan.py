@@ -31,7 +31,7 @@ def choose_roles(
     """The targets and the known variables, each in the table's order."""
     targets = [_variable_named(table, name, "--targets") for name in targets or ()]
     known = [_variable_named(table, name, "--known") for name in known]
-    if known and table.options.absent == "zero":
+    if known and table.options.absent == "zero" and table.absent_steps:
         raise InputError(
             "With --absent zero, a --known variable would be 0 on just the steps with no row, and "
             "give the answer away. Give a row for every step, and leave out --absent."

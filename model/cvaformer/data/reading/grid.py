@@ -87,6 +87,7 @@ def lay_out(
         ids=None if rows.ids is None else tuple(rows.ids),
         frequency=frequency,
         stale=tuple(stale),
+        absent_steps=gaps,
     )
 
 
