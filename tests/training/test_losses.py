@@ -4,6 +4,7 @@ import torch
 
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
+from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.loading import load_network
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.objectives import Batch, BranchObjective
@@ -75,3 +76,11 @@ def test_a_missing_value_is_never_scored(setting):
     _, batch = setting
     batch.scored[:, :, 3] = 0
     assert not batch.errors(torch.full_like(batch.truth, 1e6))[:, :, 3].any()
+
+
+def test_gradients_repeat_exactly_at_a_size_that_several_threads_share():
+    part, tokens = InvariantPart((1, 49)), torch.randn(4, 7, 768)
+    gradients = [
+        torch.autograd.grad(part(tokens).square().sum(), part.kernels[1]) for _ in range(5)
+    ]
+    assert all(torch.equal(each, gradients[0][0]) for (each,) in gradients)

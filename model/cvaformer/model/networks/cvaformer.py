@@ -61,7 +61,9 @@ class InvariantPart(nn.Module):
         kernel = torch.stack(taps).mean(dim=0)
         position = torch.arange(width, device=time.device)
         lag = position - position[:, None]  # (input, output)
-        return time @ (kernel[lag.clamp(min=0)] * (lag >= 0))
+        # Plain indexing would add up its gradient in whatever order the threads arrive.
+        band = kernel.index_select(0, lag.clamp(min=0).flatten()).view(width, width)
+        return time @ (band * (lag >= 0))
 
 
 class ConfounderSummary(nn.Module):

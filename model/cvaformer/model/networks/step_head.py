@@ -53,7 +53,7 @@ class StepHeads(nn.Module):
     def forward(self, inputs: Inputs, linear: Tensor, steps: Tensor | slice) -> StepForecast:
         """Forecast those `steps`, given the linear path's (batch, target, horizon)."""
         candidates, by_step, by_target, by_time = self.features(inputs, linear, steps)
-        own = self.from_target(by_target) + self.identity[inputs.targets]
+        own = self.from_target(by_target) + functional.embedding(inputs.targets, self.identity)
         hidden = self.from_step(by_step) + own[:, :, None] + self.from_time(by_time)[:, None]
         hidden = hidden.relu().reshape(-1, self.members, hidden.shape[-1] // self.members)
         raw = self.output(self.hidden(hidden.transpose(0, 1)).relu())  # (member, row, output)
