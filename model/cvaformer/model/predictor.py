@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.layout import Layout
 from cvaformer.data.naive import seasonal_naive
 from cvaformer.data.prepare import prepare
@@ -14,6 +14,10 @@ from cvaformer.model.quantiles import Calibration
 
 BRANCHES = ("temporal", "textual")
 TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
+
+
+def windows_a_run(layout: Layout) -> int:
+    return max(1, TOKENS_A_RUN // len(layout.columns))
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Predictor:
     @property
     def batch_size(self) -> int:
         """How many windows to give `predict` at a time."""
-        return max(1, TOKENS_A_RUN // len(self.layout.columns))
+        return windows_a_run(self.layout)
 
     def predict(self, windows: Windows, *, quantiles: bool = False) -> Prediction:
         """Forecast windows that passed `find_faults`, rolling forward as far as their steps go."""
@@ -50,11 +54,9 @@ class Predictor:
         return prediction
 
     def _predict_round(self, windows: Windows, quantiles: bool) -> Prediction:
-        layout = self.layout
-        prepared = prepare(layout, windows)
+        prepared = prepare(self.layout, windows)
         outputs = self.engine.run(prepared.inputs)
-        # A floor holds only while the history respects it.
-        floored = layout.floored & ~(windows.past[:, : len(layout.targets)] < 0).any(axis=-1)
+        floored = self._floored(windows)
 
         def restore(normalised: Floats) -> Floats:
             values = prepared.restore(normalised)
@@ -68,6 +70,12 @@ class Predictor:
             gate=outputs.get("gate"),
             priors=prepared.priors,
         )
+
+    def _floored(self, windows: Windows) -> Bools:
+        """(window, target): a floor of zero holds only while the history respects it."""
+        past = windows.past[:, : len(self.layout.targets)]
+        floored: Bools = self.layout.floored & ~(past < 0).any(axis=-1)
+        return floored
 
     def _roll(self, windows: Windows, forecast: Floats) -> Windows:
         """Take the forecast for history. Variables that are neither targets nor known get a gap."""
@@ -87,7 +95,7 @@ class Predictor:
         naive = seasonal_naive(past[short], self.layout.season, prediction.forecast.shape[-1])
         if prediction.quantiles is not None:
             moved = prediction.quantiles[short] + (naive - prediction.forecast[short])[..., None]
-            floored = (self.layout.floored & ~(past < 0).any(axis=-1))[short]
+            floored = self._floored(windows)[short]
             moved[floored] = np.maximum(moved[floored], 0)
             prediction.quantiles[short] = moved
         prediction.forecast[short] = naive

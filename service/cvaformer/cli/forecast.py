@@ -1,6 +1,5 @@
 """`cvaformer forecast`"""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,7 +45,7 @@ def forecast(
     if url:
         from cvaformer.client import Client
 
-        with Client(url, api_key=os.environ.get("CVAFORMER_API_KEY")) as client:
+        with Client(url) as client:
             result = client.forecasts(
                 table, model, horizon=horizon, quantiles=levels, options=options
             )

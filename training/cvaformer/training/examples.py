@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter, Windows
-from cvaformer.model.predictor import TOKENS_A_RUN
+from cvaformer.model.predictor import windows_a_run
 from cvaformer.training.split import thin
 
 FEWEST_HELD_OUT_WINDOWS = 32
@@ -40,7 +40,7 @@ class ExampleSource:
             yield self.examples(origins, self.cutter.cut(origins))
 
     def chunks(self) -> Iterator[Ints]:
-        size = max(1, TOKENS_A_RUN // len(self.cutter.layout.columns))
+        size = windows_a_run(self.cutter.layout)
         return (self.origins[start : start + size] for start in range(0, len(self.origins), size))
 
     def draw_subset(self, count: int, most: int | None, random: np.random.Generator) -> Ints | None:
