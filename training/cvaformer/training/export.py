@@ -17,8 +17,9 @@ from torch import Tensor, nn
 from cvaformer.model.checkpoint import GRAPH, WEIGHTS
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.loading import Network, cvaformer_of, fold
+from cvaformer.model.networks.loading import Network, fold
 
 TOLERANCE = 1e-3  # of the window's deviation; rounding stays a hundred times below it
 # ONNX Runtime repacks the large matrices but keeps other outside tensors mapped from their file,
@@ -61,7 +62,9 @@ def write_network(folder: Path, network: Network, examples: dict[str, NDArray[An
 def _export(network: Network, example: Inputs, outputs: list[str], folder: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     # The fused attention exports with a transpose that ONNX Runtime runs slowly.
-    cvaformer_of(network).backbone.model.set_attn_implementation("eager")
+    for module in network.modules():
+        if isinstance(module, Backbone):
+            module.model.set_attn_implementation("eager")
     batch = torch.export.Dim("batch")
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of its own internals
         program = torch.onnx.export(
