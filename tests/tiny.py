@@ -16,6 +16,11 @@ CONFIGS = {
         "steps": QUICK,
         "branches": QUICK,
     },
+    "sellm": {
+        "held_out_tokens": 400,
+        "network": {"blocks": 1, "sellm": {"hidden": 32, "adapter_width": 8}},
+        "segments": {**QUICK, "learning_rate": 3e-3},
+    },
 }
 
 
@@ -37,7 +42,8 @@ def save_backbone(folder):
 
 def train_tiny(table, models, backbone, *, preset="default", horizon=12, **arguments):
     """Takes about ten seconds, nearly all in the ONNX export, so share the result between tests."""
-    arguments = {"config": CONFIGS[preset], "device": "cpu", "quiet": True, **arguments}
+    config = CONFIGS["sellm" if arguments.get("architecture") == "sellm" else preset]
+    arguments = {"config": config, "device": "cpu", "quiet": True, **arguments}
     return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)
 
 

@@ -4,29 +4,16 @@ import torch
 from torch.nn import functional
 from transformers import GPT2Model
 
-from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.loading import fold, load_network
 from cvaformer.model.networks.prototypes import Alignment, principal_words
 from cvaformer.model.store import ModelStore
+from tests.networks import random_inputs
 
 
 @pytest.fixture
 def network(models):
     return load_network(ModelStore(models).open("paper"))
-
-
-def random_inputs(variables=4):
-    torch.manual_seed(0)
-    past = torch.randn(3, variables, 48)
-    return Inputs(
-        past=past,
-        observed=torch.ones_like(past),
-        priors=torch.randn(3, variables, 3),
-        calendar=torch.zeros(3, 12, 3, dtype=torch.long),
-        known=torch.zeros(3, 0, 60),
-        targets=torch.arange(variables).expand(3, -1),
-    )
 
 
 @pytest.mark.parametrize("variables", [2, 4, 40])
@@ -48,7 +35,7 @@ def test_the_blocks_let_the_first_token_read_the_last(network):
 def test_the_attention_map_is_unmasked_and_its_rows_sum_to_one(network):
     weights = network.attention(random_inputs())
     assert weights.min() > 0
-    torch.testing.assert_close(weights.sum(-1), torch.ones(3, 4))
+    torch.testing.assert_close(weights.sum(-1), torch.ones(3, 2, 4))
 
 
 def test_training_moves_only_the_norms_and_adapters_of_the_backbone(network, backbone):

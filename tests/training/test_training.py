@@ -215,6 +215,8 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
         ({"split": (900, 5, 100)}, "12 validation rows"),
         ({"config": {"branches": {"rate": 1}}}, "Setting branches.rate"),
         ({"known": ["solar"], "preset": "paper"}, "Only the default preset"),
+        ({"known": ["solar"], "architecture": "sellm"}, "Only the default preset"),
+        ({"config": {"segments": {"learning_rate": 1, **QUICK, "patience": 1}}}, "are SE-LLM's"),
         ({"name": "../x"}, "cannot name a model"),
     ],
 )

@@ -27,7 +27,9 @@ def train(
     preset: Annotated[
         Literal["default", "paper"] | None, Option(help="paper is the published recipe.")
     ] = None,
-    architecture: Annotated[Literal["cvaformer"], Option(help="The network.")] = "cvaformer",
+    architecture: Annotated[
+        Literal["cvaformer", "sellm"] | None, Option(help="The network. Default: cvaformer.")
+    ] = None,
     lookback: Annotated[int | None, Option(help="Rows to read. Default: from the table.")] = None,
     targets: Annotated[str | None, Option(help="Variables to forecast. Default: all.")] = None,
     known: Annotated[str | None, Option(help="Variables whose future you will give.")] = None,
@@ -45,7 +47,9 @@ def train(
     continue_from: Annotated[
         str | None, Option("--from", metavar="NAME[:VERSION]", help="Continue from a checkpoint.")
     ] = None,
-    backbone: Annotated[str | None, Option(help="A GPT-2 model's hub id or folder.")] = None,
+    backbone: Annotated[
+        str | None, Option(help="Hub id or folder of a GPT-2, BERT, Llama or Qwen2 model.")
+    ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings over the preset.")] = None,
     time_limit: Annotated[
         float | None, Option(help="Seconds to spend on fitting, at most.")
@@ -66,6 +70,7 @@ def train(
             name=name,
             models=models,
             preset=preset,
+            architecture=architecture,
             lookback=lookback,
             targets=names_in(targets),
             known=names_in(known),

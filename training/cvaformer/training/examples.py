@@ -23,6 +23,7 @@ class Examples:
     inputs: dict[str, NDArray[Any]]
     truth: Floats  # (window, target, horizon) less the window's mean; NaN is never scored
     unit: Floats  # (window, target, 1) the window's deviation
+    level: Floats  # (window, target, 1) the window's mean
 
 
 @dataclass(frozen=True)
@@ -62,5 +63,5 @@ class ExampleSource:
         # These would get a naive forecast, not the network's.
         seen = prepared.inputs["observed"][:, : targets.shape[1]].sum(axis=-1)
         truth[seen < layout.min_history] = np.nan
-        unit = prepared.priors[:, : targets.shape[1], 1:2] / sticks
-        return Examples(prepared.inputs, truth.astype(np.float32), unit.astype(np.float32))
+        level, unit = np.split(prepared.priors[:, : targets.shape[1], :2] / sticks, 2, axis=-1)
+        return Examples(prepared.inputs, *(a.astype(np.float32) for a in (truth, unit, level)))

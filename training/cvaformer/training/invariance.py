@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.cvaformer import CVAformer
+from cvaformer.model.networks.cvaformer import CVAformer, TextualBranch
 from cvaformer.training.recipe import BranchStage
 
 KEY_WIDTH = 128
@@ -18,6 +18,7 @@ class InvariantEncoder(nn.Module):
 
     def __init__(self, network: CVAformer) -> None:
         super().__init__()
+        assert isinstance(network.textual, TextualBranch)
         width = network.backbone.width
         self.embedding, self.invariant = network.embedding, network.textual.invariant
         self.project = nn.Sequential(

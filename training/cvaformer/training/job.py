@@ -16,16 +16,12 @@ from cvaformer.data.summary import summarise
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import Device
 from cvaformer.model.engines.torch_engine import torch_device
+from cvaformer.model.settings import Architecture
 from cvaformer.model.store import ModelStore, parse_reference
-from cvaformer.training.plan import (
-    LONGEST_HORIZON,
-    Point,
-    choose_roles,
-    plan_layout,
-    plan_step_head,
-)
+from cvaformer.training.plan import LONGEST_HORIZON, choose_roles, plan_model
+from cvaformer.training.pretrained import prepare_recipe
 from cvaformer.training.promotion import promote_if_safe
-from cvaformer.training.recipe import Preset, changed, load_recipe
+from cvaformer.training.recipe import Point, Preset
 from cvaformer.training.run import Run
 from cvaformer.training.split import hold_out_latest, split_as_given
 
@@ -37,6 +33,7 @@ def train(
     name: str | None = None,
     models: str | Path = "models",
     preset: Preset | None = None,
+    architecture: Architecture | None = None,
     lookback: int | None = None,
     targets: Sequence[str] | None = None,
     known: Sequence[str] | None = None,
@@ -68,6 +65,8 @@ def train(
 
     if parent:
         fixed = {"preset": preset, "split": split, "backbone": backbone, "config": config}
+        if architecture != parent.manifest.network.architecture:
+            fixed["architecture"] = architecture
         layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
         _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
         manifest = parent.manifest
@@ -80,11 +79,9 @@ def train(
     else:
         if horizon is None:
             raise InputError("Say how many steps to forecast with --horizon.")
-        recipe = load_recipe(preset or "default", config)
+        recipe = prepare_recipe(architecture or "cvaformer", preset or "default", config, backbone)
         if known and not recipe.steps:
-            raise InputError("Only the default preset reads the future of --known variables.")
-        if backbone:
-            recipe = changed(recipe, {"network": {"backbone": str(backbone)}})
+            raise InputError("Only the default preset of CVAformer reads --known variables.")
         rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
         console.print(summarise(rows))
         targets, known = choose_roles(rows, targets, known or ())
@@ -93,7 +90,7 @@ def train(
             if split
             else hold_out_latest(rows, targets, horizon)
         )
-        layout = plan_layout(
+        layout, recipe = plan_model(
             rows,
             recipe,
             training_ends=parts.training,
@@ -101,11 +98,8 @@ def train(
             lookback=lookback,
             targets=targets,
             known=known,
-            point=point or "auto",
+            point=point,
         )
-        if head := recipe.network.step_head:
-            head = plan_step_head(rows, layout, parts.training, head)
-            recipe = changed(recipe, {"network": {"step_head": head.model_dump()}})
         console.print(
             f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
         )

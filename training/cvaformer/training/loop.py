@@ -19,7 +19,7 @@ from cvaformer.model.manifest import CurvePoint
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.training.augment import another_view, degrade
 from cvaformer.training.examples import ExampleSource
-from cvaformer.training.objectives import Batch, BranchObjective, Objective
+from cvaformer.training.objectives import Batch, Objective, StepObjective
 from cvaformer.training.precision import bfloat16_is_faster
 from cvaformer.training.recipe import Stage
 from cvaformer.training.resume import SavedState
@@ -85,7 +85,7 @@ class Loop:
         self.best = _copy(self.weights)
         self.record = Standing()
         # The step heads are bound by memory, not arithmetic, and want their digits.
-        wide = isinstance(objective, BranchObjective) and bfloat16_is_faster(surroundings.device)
+        wide = not isinstance(objective, StepObjective) and bfloat16_is_faster(surroundings.device)
         self.autocast = partial(torch.autocast, surroundings.device, torch.bfloat16, enabled=wide)
 
     @property

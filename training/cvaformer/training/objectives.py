@@ -1,7 +1,7 @@
 """What each stage minimises, and how it is judged on the validation rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -11,11 +11,13 @@ from torch.nn import functional
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.contract import Inputs, Outputs
+from cvaformer.model.networks.cvaformer import TextualBranch
 from cvaformer.model.networks.loading import Network, cvaformer_of
+from cvaformer.model.networks.sellm import SELLM
 from cvaformer.model.quantiles import LEVELS
 from cvaformer.training.examples import Examples
 from cvaformer.training.invariance import Invariance
-from cvaformer.training.recipe import BranchStage, Stage, StepStage
+from cvaformer.training.recipe import BranchStage, Loss, SegmentStage, Stage, StepStage
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,39 @@ class Batch:
     truth: Tensor  # (batch, target, horizon), 0 where it is not scored
     scored: Tensor  # (batch, target, horizon), 1 or 0
     unit: Tensor  # (batch, target, 1)
+    level: Tensor  # (batch, target, 1)
     draw_view: Callable[[], Inputs] | None = None  # an augmented copy of the same windows
 
     @classmethod
     def of(
         cls, examples: Examples, device: str, draw_view: Callable[[], Inputs] | None = None
     ) -> Self:
-        truth, unit = (torch.as_tensor(a, device=device) for a in (examples.truth, examples.unit))
+        arrays = (examples.truth, examples.unit, examples.level)
+        truth, unit, level = (torch.as_tensor(array, device=device) for array in arrays)
         inputs = Inputs.from_arrays(examples.inputs, device)
-        return cls(inputs, truth.nan_to_num(), (~truth.isnan()).float(), unit, draw_view)
+        return cls(inputs, truth.nan_to_num(), (~truth.isnan()).float(), unit, level, draw_view)
 
     def errors(self, forecast: Tensor, steps: Tensor | slice = slice(None)) -> Tensor:
         """(..., batch, target, step) in yardsticks, and 0 where nothing is scored."""
         return (forecast * self.unit - self.truth[..., steps]) * self.scored[..., steps]
+
+    def losses(self, forecast: Tensor, loss: Loss, by_mean: Tensor) -> Tensor:
+        """(batch, target, step): `loss`, or the squared error for the targets in `by_mean`."""
+        errors = self.errors(forecast)
+        if loss == "smape":
+            sizes = (self.truth + self.level).abs() + (forecast * self.unit + self.level).abs()
+            absolute = 200 * errors.abs() / torch.where(sizes > 0, sizes, 1)
+        else:
+            beta = 1.0 if loss == "smooth_l1" else 0.0  # 0 makes it the plain L1
+            zeros = torch.zeros_like(errors)
+            absolute = functional.smooth_l1_loss(errors, zeros, beta=beta, reduction="none")
+        return torch.where(by_mean[self.inputs.targets][..., None], errors.square(), absolute)
+
+    def validation_loss(self, forecast: Tensor, loss: Loss, by_mean: Tensor) -> Tensor:
+        """The summed squared error, unless the model is trained for sMAPE."""
+        if loss == "smape":
+            return self.losses(forecast, loss, by_mean).sum()
+        return self.errors(forecast).square().sum()
 
 
 class BranchObjective(nn.Module):
@@ -51,7 +73,8 @@ class BranchObjective(nn.Module):
             if isinstance(network, Blend)
             else network.forward
         )
-        self.invariance = Invariance(self.cvaformer, stage) if stage.invariance else None
+        wanted = stage.invariance and isinstance(self.cvaformer.textual, TextualBranch)
+        self.invariance = Invariance(self.cvaformer, stage) if wanted else None
         self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -62,14 +85,8 @@ class BranchObjective(nn.Module):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         outputs = self.branches(batch.inputs)
         temporal, textual = outputs["temporal"].float(), outputs["textual"].float()
-        errors = batch.errors(temporal)
-        beta = 1.0 if self.stage.loss == "smooth_l1" else 0.0  # 0 makes it the plain L1
-        absolute = functional.smooth_l1_loss(
-            errors, torch.zeros_like(errors), beta=beta, reduction="none"
-        )
-        by_mean = self.by_mean[batch.inputs.targets][..., None]
         losses = {
-            "supervised": torch.where(by_mean, errors.square(), absolute).mean(),
+            "supervised": batch.losses(temporal, self.stage.loss, self.by_mean).mean(),
             "consistency": ((textual - temporal) * batch.unit).abs().mean(),
         }
         if self.invariance is not None and batch.draw_view is not None:
@@ -77,8 +94,39 @@ class BranchObjective(nn.Module):
         return losses
 
     def validation_loss(self, batch: Batch) -> Tensor:
-        """The summed squared error of the temporal branch."""
-        return batch.errors(self.branches(batch.inputs)["temporal"].float()).square().sum()
+        temporal = self.branches(batch.inputs)["temporal"].float()
+        return batch.validation_loss(temporal, self.stage.loss, self.by_mean)
+
+
+class SegmentObjective(nn.Module):
+    by_mean: Tensor  # (target,)
+
+    def __init__(self, network: SELLM, layout: Layout, stage: SegmentStage) -> None:
+        super().__init__()
+        self.network, self.stage = network, stage
+        self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Every segment forecasts: the last one the truth, and the others the window itself."""
+        _, targets, horizon = batch.truth.shape
+        past, observed = (
+            self.network.segments(window[:, :targets])  # (batch, target, token, step)
+            for window in (batch.inputs.past, batch.inputs.observed)
+        )
+        # Padding is no segment to forecast from.
+        scored = observed[:, :, 1:, :horizon] * observed[:, :, :-1].amax(dim=-1, keepdim=True)
+        every = replace(
+            batch,
+            truth=torch.cat([past[:, :, 1:, :horizon].flatten(2) * batch.unit, batch.truth], -1),
+            scored=torch.cat([scored.flatten(2), batch.scored], dim=-1),
+        )
+        forecasts = self.network.after_each_segment(batch.inputs).float().flatten(2)
+        return every.losses(forecasts, self.stage.loss, self.by_mean).mean()
+
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """The last segment alone: the window's scaling has seen what follows the others."""
+        forecast = self.network(batch.inputs)["forecast"].float()
+        return batch.validation_loss(forecast, self.stage.loss, self.by_mean)
 
 
 class StepObjective(nn.Module):
@@ -117,12 +165,14 @@ class StepObjective(nn.Module):
         return batch.errors(mean, steps).square() * self.by_mean[batch.inputs.targets][..., None]
 
 
-Objective = BranchObjective | StepObjective
+Objective = BranchObjective | SegmentObjective | StepObjective
 
 
 def objective_for(network: Network, layout: Layout, stage: Stage) -> Objective:
     if isinstance(stage, BranchStage):
         return BranchObjective(network, layout, stage)
+    if isinstance(stage, SegmentStage) and isinstance(network, SELLM):
+        return SegmentObjective(network, layout, stage)
     if isinstance(stage, StepStage) and isinstance(network, Blend):
         return StepObjective(network, stage)
     raise TypeError(f"{type(network).__name__} has no part for a {type(stage).__name__}")

@@ -1,7 +1,6 @@
 """From a table and a recipe to the model's layout and the step heads' settings."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,10 @@ from cvaformer.data.table import Table
 from cvaformer.data.wording import listed, quoted
 from cvaformer.model.manifest import Statistics
 from cvaformer.model.settings import StepHeadSettings
-from cvaformer.training.recipe import Recipe
+from cvaformer.training.recipe import Point, Recipe, changed
 from cvaformer.training.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
 from cvaformer.training.traits import Traits
 
-Point = Literal["auto", "median", "mean"]
 LONGEST_DEFAULT_LOOKBACK = 2016
 LONGEST_LOOKBACK = 8192
 LONGEST_HORIZON = 4096
@@ -55,6 +53,34 @@ def _variable_named(table: Table, name: str, flag: str) -> str:
         f"{flag} names {quoted(name)}, which is not a variable{why}. "
         f"Variables: {listed(table.variables, 20)}."
     )
+
+
+def plan_model(
+    table: Table,
+    recipe: Recipe,
+    *,
+    training_ends: Ints,
+    horizon: int,
+    lookback: int | None,
+    targets: tuple[str, ...],
+    known: tuple[str, ...] = (),
+    point: Point | None = None,
+) -> tuple[Layout, Recipe]:
+    """The layout, and the recipe with all that it takes from the table."""
+    layout = plan_layout(
+        table,
+        recipe,
+        training_ends=training_ends,
+        horizon=horizon,
+        lookback=lookback,
+        targets=targets,
+        known=known,
+        point=point or recipe.point,
+    )
+    if head := recipe.network.step_head:
+        head = plan_step_head(table, layout, training_ends, head)
+        recipe = changed(recipe, {"network": {"step_head": head.model_dump()}})
+    return layout, recipe
 
 
 def plan_layout(

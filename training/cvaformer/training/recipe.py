@@ -8,9 +8,12 @@ from pydantic import Field, ValidationError
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.record import Record
-from cvaformer.model.settings import NetworkSettings, StepHeadSettings
+from cvaformer.model.settings import NetworkSettings, SELLMSettings, StepHeadSettings
 
 Preset = Literal["default", "paper"]
+Point = Literal["auto", "median", "mean"]
+# For the targets whose forecast is a median. A mean is always trained by its squared error.
+Loss = Literal["l1", "smooth_l1", "smape"]
 
 
 class Stage(Record):
@@ -39,12 +42,18 @@ class Stage(Record):
 class BranchStage(Stage):
     """Trains CVAformer: supervised + consistency + invariance."""
 
-    loss: Literal["l1", "smooth_l1"] = "l1"
+    loss: Loss = "l1"
     consistency: float = Field(default=1.0, ge=0)
     invariance: float = Field(default=0.01, ge=0)
     temperature: float = Field(default=0.07, gt=0)
     momentum: float = Field(default=0.999, ge=0, le=1)
     queue: int = Field(default=4096, ge=1)
+
+
+class SegmentStage(Stage):
+    """Trains SE-LLM to forecast what follows each segment."""
+
+    loss: Loss = "l1"
 
 
 class StepStage(Stage):
@@ -56,15 +65,17 @@ class StepStage(Stage):
 class Recipe(Record):
     lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
+    point: Point = "auto"  # unless --point says otherwise
     # Windows times variables, to blend, calibrate, score.
     held_out_tokens: int = Field(default=5000, ge=1)
     network: NetworkSettings
     steps: StepStage | None = None
-    branches: BranchStage
+    branches: BranchStage | None = None
+    segments: SegmentStage | None = None
 
     @property
     def stages(self) -> dict[str, Stage]:
-        named = {"steps": self.steps, "branches": self.branches}
+        named = {"steps": self.steps, "branches": self.branches, "segments": self.segments}
         return {name: stage for name, stage in named.items() if stage}
 
 
@@ -107,17 +118,61 @@ PRESETS: dict[str, Recipe] = {
     ),
 }
 
+SELLM_PRESETS: dict[str, Recipe] = {
+    "paper": Recipe(
+        lookback=672,
+        whole_windows=True,
+        point="mean",
+        network=NetworkSettings(
+            architecture="sellm",
+            blocks=1000,  # as many as the backbone has
+            prototypes=1500,
+            dropout=0.1,
+            sellm=SELLMSettings(space="learned", adapter_width=0),
+        ),
+        segments=SegmentStage(
+            learning_rate=1e-4, batch=256, batch_tokens=256, rounds=20, patience=3
+        ),
+    ),
+    "default": Recipe(
+        point="mean",
+        network=NetworkSettings(architecture="sellm", blocks=2, dropout=0.1, sellm=SELLMSettings()),
+        segments=SegmentStage(
+            learning_rate=5e-4,
+            batch=32,
+            batch_tokens=2**20,  # variables that are only read cost it nothing
+            most_targets=1,
+            round_steps=100,
+            passes=8,
+            rounds=6,
+            patience=3,
+            average=0.95,
+            validation_tokens=1500,
+            refit=0.25,
+        ),
+    ),
+}
 
-def load_recipe(preset: str, config: str | Path | dict[str, Any] | None) -> Recipe:
+
+def load_recipe(
+    preset: str, config: str | Path | dict[str, Any] | None, architecture: str = "cvaformer"
+) -> Recipe:
     """A preset, with the settings of a TOML file or a dictionary laid over it."""
-    if preset not in PRESETS:
-        raise InputError(f"There is no preset {preset!r}. Presets: {', '.join(PRESETS)}.")
-    if isinstance(config, str | Path):
-        try:
-            config = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read the settings in {config}: {error}") from error
-    return changed(PRESETS[preset], config or {})
+    presets = {"cvaformer": PRESETS, "sellm": SELLM_PRESETS}.get(architecture)
+    if presets is None:
+        raise InputError(f"There is no architecture {architecture!r}. Choose cvaformer or sellm.")
+    if preset not in presets:
+        raise InputError(f"There is no preset {preset!r}. Presets: {', '.join(presets)}.")
+    return changed(presets[preset], read_settings(config))
+
+
+def read_settings(config: str | Path | dict[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(config, str | Path):
+        return config or {}
+    try:
+        return tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the settings in {config}: {error}") from error
 
 
 def changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
@@ -125,7 +180,10 @@ def changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
         result = Recipe.model_validate(_merged(recipe.model_dump(), changes))
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"Setting {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        where, what = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise InputError(f"Setting {where}: {what}.") from None
+    if bool(result.segments) != bool(result.network.sellm) or (result.segments and result.branches):
+        raise InputError("Settings under segments are SE-LLM's, and under branches CVAformer's.")
     if (result.steps is None) != (result.network.step_head is None):
         raise InputError("Settings steps and network.step_head go together: give both or neither.")
     return result

@@ -20,6 +20,7 @@ from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.manifest import Manifest
 from cvaformer.model.networks.blend import PARTS, Blend
 from cvaformer.model.networks.loading import Network, load_network
+from cvaformer.model.networks.sellm import SELLM
 from cvaformer.model.predictor import Predictor
 from cvaformer.model.store import ModelStore
 from cvaformer.training.backtest import backtest
@@ -66,12 +67,9 @@ class Run:
             raise InputError(
                 "The validation rows hold no target value. Choose others with --split."
             )
-        torch.manual_seed(self.seed)
-        network, settings = start_network(layout, recipe.network)
-        surroundings = self._surroundings(cutter, recipe, split.training, split.validation, refit)
-        fitter = Fitter(network.to(self.device), recipe, surroundings)
         seconds = self.time_limit or math.inf
-        fitter.fit(training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
+        fitter = self.fit(recipe, training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
+        network = fitter.network
 
         engine, tokens = TorchEngine(network, self.device), recipe.held_out_tokens
         stretches = [needed_stretches(engine, validation.thinned(tokens))]
@@ -87,7 +85,7 @@ class Run:
             fitter.refit(_fitting_source(cutter, recipe, split.test), seconds * REFIT_TIME_SHARE)
         manifest = Manifest(
             layout=layout,
-            network=settings,
+            network=fitter.recipe.network,
             calibration=calibrate(stretches),
             parts=_parts(network),
             scores=scores,
@@ -102,6 +100,23 @@ class Run:
             ),
         )
         return self._publish(fitter, manifest, validation)
+
+    def fit(
+        self,
+        recipe: Recipe,
+        training: ExampleSource,
+        validation: ExampleSource,
+        seconds: float = math.inf,
+    ) -> Fitter:
+        """A new network, fitted. Until its saved state is cleared, a second call reloads it."""
+        torch.manual_seed(self.seed)
+        network, settings = start_network(training.cutter.layout, recipe.network)
+        recipe = recipe.model_copy(update={"network": settings})
+        windows = (hashlib.sha256(s.origins.tobytes()).hexdigest() for s in (training, validation))
+        surroundings = self._surroundings(training.cutter, recipe, seconds, *windows)
+        fitter = Fitter(network.to(self.device), recipe, surroundings)
+        fitter.fit(training, validation, seconds)
+        return fitter
 
     def from_checkpoint(self, table: Table, parent: Checkpoint) -> Checkpoint:
         """Refit the parent on this table. Its choices, calibration and scores carry over."""
@@ -156,6 +171,8 @@ def _fitting_source(cutter: WindowCutter, recipe: Recipe, ends: Ints) -> Example
 
 
 def _parts(network: Network) -> dict[str, float]:
+    if isinstance(network, SELLM):
+        return {"sellm": 1.0}
     if not isinstance(network, Blend):
         return {"temporal": 1.0, "textual": 0.0}
     return {part: round(float(w), 4) for part, w in zip(PARTS, network.weights, strict=True)}

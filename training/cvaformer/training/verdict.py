@@ -15,6 +15,7 @@ PART_TITLES = TITLES | {
     "steps": "seasonal step heads",
     "temporal": "temporal branch",
     "textual": "textual branch",
+    "sellm": "SE-LLM",
 }
 LEVEL = 0.02  # a smaller difference in MAE is a tie
 FEW_WINDOWS = 10

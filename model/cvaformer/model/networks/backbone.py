@@ -1,4 +1,4 @@
-"""A language model's first blocks, made to read a set of variables instead of a sentence."""
+"""A language model's first blocks, frozen, with adapters that train."""
 
 from typing import Any
 
@@ -6,13 +6,11 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
-from transformers import GPT2Config, GPT2Model
+from transformers import AutoModel
 
-from cvaformer.model.settings import NetworkSettings
-
-# Tokens enter at the size of GPT-2's word vectors. At size 1 they set off its few huge
-# activations, and the final norm then flattens all else that the blocks computed.
-WORD_SIZE = 0.14
+from cvaformer.model.networks.families import FAMILIES, first_blocks
+from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
+from cvaformer.model.settings import NetworkSettings, SELLMSettings
 
 
 class NoPositions(nn.Module):
@@ -22,47 +20,46 @@ class NoPositions(nn.Module):
         return torch.zeros((), device=positions.device)
 
 
+class NoRotation(nn.Module):
+    """Stands in for rotary positions: the cosine and sine of no angle."""
+
+    def forward(self, tokens: Tensor, position_ids: Tensor) -> tuple[Tensor, Tensor]:
+        return tokens.new_ones(1, 1, 1), tokens.new_zeros(1, 1, 1)
+
+
 class Backbone(nn.Module):
-    """No mask and no positions, so variables have no order. Only LoRA and the norms train."""
+    """For CVAformer it reads a set of variables, and for SE-LLM a sequence of segments."""
 
     def __init__(self, settings: NetworkSettings, pretrained: nn.Module | None = None) -> None:
         super().__init__()
-        config = GPT2Config.from_dict(settings.backbone_config)
-        config.update({"n_layer": settings.blocks, "use_cache": False, "is_causal": False})
-        # The word table is only needed once, for the prototypes.
-        config.update({"vocab_size": 1, "bos_token_id": None, "eos_token_id": None})
-        if config.activation_function == "gelu_new":
-            config.activation_function = "gelu_pytorch_tanh"  # the same function, in one kernel
-        self.width: int = config.n_embd
-        self.heads: int = config.n_head
-        self.model: Any = GPT2Model(config)
-        del self.model.wte
-        self.model.set_submodule("wpe", NoPositions())
-        if pretrained is not None:
+        config = _configuration(settings)
+        self.family = FAMILIES[config.model_type]
+        self.width: int = config.hidden_size
+        self.heads: int = config.num_attention_heads
+        self.word_size = settings.word_size
+        self.model: Any = AutoModel.from_config(config, dtype=torch.float32)  # type: ignore[no-untyped-call]
+        self.model.set_submodule(self.family.words, nn.Identity())
+        self.model.pooler = None  # only BERT has one
+        if pretrained is not None and not settings.random_blocks:
             weights = pretrained.state_dict()
             self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
-        lora = LoraConfig(
-            r=settings.lora_rank,
-            lora_alpha=settings.lora_alpha,
-            target_modules=["attn.c_attn", "attn.c_proj"],
-            fan_in_fan_out=True,
-        )
-        inject_adapter_in_model(lora, self.model)  # this freezes everything else
-        for module in self.model.modules():
-            if isinstance(module, nn.LayerNorm):
-                module.requires_grad_(True)
+        self.model.requires_grad_(False)
+        if settings.sellm:
+            self._adapt_to_segments(settings, settings.sellm)
+        else:
+            self._adapt_to_variables(settings)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Map (batch, variable, width) to the same shape."""
-        hidden: Tensor = self.model(inputs_embeds=WORD_SIZE * tokens).last_hidden_state
+        """Map (batch, token, width), of about size 1, to the same shape."""
+        hidden: Tensor = self._run(tokens).last_hidden_state
         return hidden
 
     def attention(self, tokens: Tensor) -> Tensor:
-        """(batch, variable, variable read), averaged over blocks and heads."""
+        """(batch, block, token, token read), averaged over the heads."""
         self.model.set_attn_implementation("eager")  # the fused kernel keeps no weights
-        maps = self.model(inputs_embeds=WORD_SIZE * tokens, output_attentions=True).attentions
+        maps = self._run(tokens, output_attentions=True).attentions
         self.model.set_attn_implementation("sdpa")
-        return torch.stack(maps).mean(dim=(0, 2))
+        return torch.stack(maps, dim=1).mean(dim=2)
 
     def fold(self) -> None:
         """Merge LoRA into the weights that it adapts."""
@@ -70,3 +67,59 @@ class Backbone(nn.Module):
             if isinstance(module, LoraLayer):
                 module.merge()
                 self.model.set_submodule(name, module.get_base_layer())
+
+    def _run(self, tokens: Tensor, **options: bool) -> Any:
+        # Tokens enter at the size of the word vectors. At size 1 they set off GPT-2's few huge
+        # activations, and the final norm then flattens all else that the blocks computed.
+        return self.model(inputs_embeds=self.word_size * tokens, **options)
+
+    def _adapt_to_variables(self, settings: NetworkSettings) -> None:
+        """No positions, so variables have no order. LoRA and the norms train."""
+        family = self.family
+        self.model.set_submodule(family.positions, NoRotation() if family.rotary else NoPositions())
+        self._add_lora(settings, family.keys_and_values + family.other_attention)
+        for module in self.model.modules():
+            if type(module).__name__.endswith("Norm"):  # each family has an RMSNorm of its own
+                module.requires_grad_(True)
+
+    def _adapt_to_segments(self, settings: NetworkSettings, sellm: SELLMSettings) -> None:
+        """Only the adapters on keys and values train, and the blocks drop nothing out."""
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
+        if sellm.adapter == "lora":
+            self._add_lora(settings, self.family.keys_and_values)
+        elif sellm.adapter == "time":
+            self._add_time_adapters(settings.lora_rank, sellm.adapter_width or self.width)
+
+    def _add_lora(self, settings: NetworkSettings, layers: tuple[str, ...]) -> None:
+        if settings.blocks:
+            lora = LoraConfig(
+                r=settings.lora_rank,
+                lora_alpha=settings.lora_alpha,
+                target_modules=list(layers),
+                fan_in_fan_out=self.family.fused,
+            )
+            inject_adapter_in_model(lora, self.model)
+
+    def _add_time_adapters(self, rank: int, memory: int) -> None:
+        for name, layer in list(self.model.named_modules()):
+            if name.endswith(self.family.keys_and_values):
+                sizes = [self.width] * 2 if self.family.fused else [layer.out_features]
+                adapters = [TimeAdapter(self.width, size, rank, memory) for size in sizes]
+                self.model.set_submodule(name, TimeAdapted(layer, adapters))
+
+
+def _configuration(settings: NetworkSettings) -> Any:
+    config = first_blocks(settings.backbone_config, settings.blocks)
+    causal = settings.causal_mask or settings.sellm is not None
+    config.update({"use_cache": False, "is_causal": causal})
+    if config.model_type == "bert":
+        config.is_decoder = causal
+    if settings.sellm:
+        config.attention_dropout = 0.0  # Llama and Qwen2 have no module for it
+    # The word table is only needed once, for the prototypes.
+    config.update({"vocab_size": 1} | {f"{t}_token_id": None for t in ("bos", "eos", "pad")})
+    if getattr(config, "activation_function", None) == "gelu_new":
+        config.activation_function = "gelu_pytorch_tanh"  # the same function, in one kernel
+    return config

@@ -11,7 +11,7 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import PRIORS
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs, Outputs
-from cvaformer.model.networks.prototypes import Alignment
+from cvaformer.model.networks.prototypes import Alignment, principal_words
 from cvaformer.model.settings import NetworkSettings
 
 
@@ -106,13 +106,25 @@ class TextualBranch(nn.Module):
         return gate * aligned + (1 - gate) * dynamic, gate
 
 
+class AlignmentOnly(nn.Module):
+    """The textual branch without the causal module: whole tokens are aligned, and none is gated."""
+
+    def __init__(self, settings: NetworkSettings, width: int, heads: int) -> None:
+        super().__init__()
+        self.alignment = Alignment(settings.prototypes, width, heads)
+
+    def forward(self, time: Tensor) -> tuple[Tensor, None]:
+        return self.alignment(time), None
+
+
 class CVAformer(nn.Module):
     def __init__(self, layout: Layout, settings: NetworkSettings, backbone: Backbone) -> None:
         super().__init__()
         width, heads = backbone.width, backbone.heads
         self.embedding = VariableEmbedding(layout.lookback, width, heads, settings.dropout)
         self.backbone = backbone
-        self.textual = TextualBranch(settings, width, heads)
+        branch = TextualBranch if settings.causal_module else AlignmentOnly
+        self.textual = branch(settings, width, heads)
         self.temporal_head = nn.Linear(width, layout.horizon)
         self.textual_head = nn.Linear(width, layout.horizon)
         # Training then starts from a sensible forecast, not from noise.
@@ -125,13 +137,14 @@ class CVAformer(nn.Module):
         text, gate = self.textual(time)
         temporal = self.temporal_head((self.backbone(time) + time)[:, :targets])
         textual = self.textual_head((text + time)[:, :targets])
-        return {
-            "forecast": temporal,
-            "temporal": temporal,
-            "textual": textual,
-            "gate": gate[:, :targets],
-        }
+        outputs = {"forecast": temporal, "temporal": temporal, "textual": textual}
+        return outputs if gate is None else outputs | {"gate": gate[:, :targets]}
+
+    def read_words(self, words: Tensor) -> None:
+        """Make the prototypes from the backbone's word table, (word, width)."""
+        prototypes = self.textual.alignment.prototypes
+        prototypes.copy_(principal_words(words, len(prototypes)))
 
     def attention(self, inputs: Inputs) -> Tensor:
-        """(batch, variable, variable read) inside the pretrained blocks."""
+        """(batch, block, variable, variable read) inside the pretrained blocks."""
         return self.backbone.attention(self.embedding(inputs.past, inputs.priors))

@@ -9,15 +9,20 @@ from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.prototypes import Alignment
+from cvaformer.model.networks.sellm import SELLM
+from cvaformer.model.networks.tscc import TSCC
 from cvaformer.model.settings import NetworkSettings
 
-Network = CVAformer | Blend
+Network = CVAformer | Blend | SELLM
 
 
 def build_network(
     layout: Layout, settings: NetworkSettings, pretrained: nn.Module | None = None
 ) -> Network:
-    cvaformer = CVAformer(layout, settings, Backbone(settings, pretrained))
+    backbone = Backbone(settings, pretrained)
+    if settings.sellm:
+        return SELLM(layout, settings, backbone)
+    cvaformer = CVAformer(layout, settings, backbone)
     return Blend(layout, settings.step_head, cvaformer) if settings.step_head else cvaformer
 
 
@@ -29,12 +34,13 @@ def load_network(checkpoint: Checkpoint) -> Network:
 
 
 def cvaformer_of(network: Network) -> CVAformer:
+    assert not isinstance(network, SELLM)
     return network.cvaformer if isinstance(network, Blend) else network
 
 
 def fold(network: Network) -> Network:
     """Do once, in place, the work that every request would repeat. It cannot train after."""
     for module in list(network.modules()):
-        if isinstance(module, Backbone | Alignment):
+        if isinstance(module, Backbone | Alignment | TSCC):
             module.fold()
     return network.eval().requires_grad_(False)

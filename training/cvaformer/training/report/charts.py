@@ -87,7 +87,7 @@ class Charts:
         network = cvaformer_of(load_network(self.evaluation.forecaster.checkpoint))
         inputs = Inputs.from_arrays(prepare(self.layout, self.sample).inputs, "cpu")
         with torch.inference_mode():
-            weights = network.attention(inputs).mean(dim=0).numpy()
+            weights = network.attention(inputs).mean(dim=(0, 1)).numpy()
         names = self.layout.variables
         order = [self.layout.position[name] for name in names]
         figure = Figure(figsize=(WIDTH, min(9, 3 + 0.2 * len(names))))

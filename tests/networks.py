@@ -1,0 +1,66 @@
+"""Untrained networks on tiny backbones, for tests of their structure."""
+
+import torch
+import transformers
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.networks.contract import Inputs
+from cvaformer.training.pretrained import prepare_recipe, start_network
+
+FAMILIES = ("gpt2", "bert", "llama", "qwen2")
+LAYOUT = Layout(
+    variables=tuple("abcd"),
+    targets=tuple("abcd"),
+    known=(),
+    lookback=48,
+    horizon=12,
+    min_history=4,
+    frequency="h",
+    timezone=None,
+    seasons=(),
+    uses_calendar=False,
+    many_series=False,
+    scaling=dict.fromkeys("abcd", (0.0, 1.0)),
+    non_negative=(),
+    mean_targets=(),
+)
+
+
+def save_family(folder, family):
+    """Width 32 and two blocks, with random weights. Keys are narrower where they can be."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "vocab_size": 200}
+    config = transformers.AutoConfig.for_model(
+        family, **sizes, num_attention_heads=4, num_key_value_heads=2, initializer_range=0.1
+    )
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def start(backbone, architecture="cvaformer", **settings):
+    torch.manual_seed(0)
+    preset = "paper" if architecture == "cvaformer" else "default"
+    recipe = prepare_recipe(architecture, preset, {"network": settings}, backbone)
+    return start_network(LAYOUT, recipe.network)[0].eval()
+
+
+@torch.no_grad()
+def stirred(module):
+    """As if trained: the weights that start at zero no longer hide what lies before them."""
+    for weight in module.parameters():
+        if weight.requires_grad:
+            weight += 0.1 * torch.randn_like(weight)
+    return module
+
+
+def random_inputs(variables=4):
+    torch.manual_seed(0)
+    past = torch.randn(3, variables, 48)
+    return Inputs(
+        past=past,
+        observed=torch.ones_like(past),
+        priors=torch.randn(3, variables, 3),
+        calendar=torch.zeros(3, 12, 3, dtype=torch.long),
+        known=torch.zeros(3, 0, 60),
+        targets=torch.arange(variables).expand(3, -1),
+    )
