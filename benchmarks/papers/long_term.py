@@ -1,0 +1,87 @@
+"""The long-term, few-shot and zero-shot protocols, on wide tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from benchmarks.papers.bench import Bench
+from benchmarks.papers.files import TABLES, read_wide
+from benchmarks.papers.runs import Model, Run
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model.predictor import Predictor
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.plan import plan_model
+from cvaformer.training.recipe import Recipe
+from cvaformer.training.split import origins_between
+
+
+def measure(bench: Bench, run: Run) -> dict:
+    model = run.model
+    cutter, recipe = plan(bench, model, model.data)
+    network, record = bench.fit(model, recipe, *sources(cutter, recipe, model))
+    if run.target != model.data:
+        cutter, _ = plan(bench, model, run.target)  # with the target's own scaling
+    _, start, stop = TABLES[run.target].split(len(cutter.table.values))
+    predictor = bench.predictor(network, cutter.layout)
+    scores = score(predictor, cutter, start, stop, run.horizons or [model.horizon])
+    return {"scores": scores, **record}
+
+
+def sources(
+    cutter: WindowCutter, recipe: Recipe, model: Model
+) -> tuple[ExampleSource, ExampleSource]:
+    """The training and the validation windows. Few-shot keeps the whole range's scaling."""
+    layout = cutter.layout
+    training_end, validation_end, _ = TABLES[model.data].split(len(cutter.table.values))
+    kept = (training_end - layout.lookback) * model.percent // 100 + layout.lookback
+    history = layout.lookback if recipe.whole_windows else layout.min_history
+
+    def between(start: int, stop: int) -> ExampleSource:
+        origins = origins_between(cutter, np.array([start]), np.array([stop]), history)
+        return ExampleSource(cutter, origins, layout.scales[None])
+
+    return between(0, kept), between(training_end, validation_end)
+
+
+def score(
+    predictor: Predictor, cutter: WindowCutter, start: int, stop: int, horizons: Sequence[int]
+) -> dict[str, dict]:
+    """Standardised errors of every window whose future lies in rows start:stop, by horizon.
+
+    Each origin is rolled forward once, as far as the longest horizon that it has room for.
+    """
+    layout = predictor.layout
+    sums = {horizon: np.zeros(3) for horizon in horizons}  # windows, their MSE, their MAE
+    first = start - 1
+    for longest in sorted(horizons, reverse=True):
+        for row in range(first, stop - longest, predictor.batch_size):
+            origins = np.arange(row, min(row + predictor.batch_size, stop - longest))
+            forecast = predictor.predict(cutter.cut(origins, layout.steps_for(longest))).forecast
+            truth = cutter.values[:, origins[:, None] + 1 + np.arange(longest)].swapaxes(0, 1)
+            errors = (forecast[..., :longest] - truth) / layout.scales[:, None]
+            for horizon in (each for each in horizons if each <= longest):
+                sizes = np.abs(errors[..., :horizon])
+                sums[horizon] += len(origins) * np.array([1, np.mean(sizes**2), np.mean(sizes)])
+        first = max(first, stop - longest)
+    return {
+        str(horizon): {"mse": squared / windows, "mae": absolute / windows, "windows": int(windows)}
+        for horizon, (windows, squared, absolute) in sums.items()
+    }
+
+
+def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
+    table, recipe = read_wide(bench.data, name), bench.recipe(model)
+    published = model.preset == "paper" or model.architecture == "sellm"
+    layout, recipe = plan_model(
+        table,
+        recipe,
+        training_ends=np.array(TABLES[name].split(len(table.values))[:1]),
+        horizon=model.horizon,
+        lookback=model.lookback,
+        targets=table.variables,
+        # The papers have one loss for all variables, and no floor at zero.
+        point="median" if published and recipe.point == "auto" else None,
+    )
+    if published:
+        layout = layout.model_copy(update={"non_negative": ()})
+    return WindowCutter(table, layout), recipe
