@@ -47,6 +47,6 @@ def train_tiny(table, models, backbone, *, preset="default", horizon=12, **argum
     return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)
 
 
-def save_weights_only(folder, network, _examples):
+def save_weights_only(folder, network, _validation):
     """Stands in for `write_network` where a test is not about the ONNX graph."""
     save_file(network.state_dict(), folder / WEIGHTS)

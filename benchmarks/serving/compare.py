@@ -1,93 +1,118 @@
 """Time us beside other ways to serve a checkpoint, with wrk and the same request.
 
-python -m benchmarks.serving.compare NAME [--models DIR] [--seconds 15]
+python -m benchmarks.serving.compare NAME [--models DIR] [--only WORD ...]
 
-To add a peer, write a module in peers/ that takes a checkpoint's folder and a port, answers
-GET /ready and POST /forecast on loopback, and list it in PEERS.
+It needs wrk and `pip install --group benchmark`. Each peer is run with several settings, and
+keeps its best figure for each number of callers.
 """
 
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
-import httpx
-import orjson
-import pandas as pd
-
-from benchmarks.serving import subject, wrk
-from benchmarks.serving.processes import our_command, running
-from cvaformer.data.arrays import Floats
+from benchmarks import saved
+from benchmarks.serving import machine, subject
+from benchmarks.serving.measure import CROWD, Figures, measure
+from benchmarks.serving.processes import our_command
 from cvaformer.model import Forecaster
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.engines.cores import usable_cores
 from cvaformer.service.example import example_request
 
-US = "cvaformer"
-PEERS = {"plain FastAPI, torch as trained": "benchmarks.serving.peers.plain_fastapi"}
-CALLERS = 64
-TURNS = 15  # the answers that each of them waits for, at least
-LATENCY, THROUGHPUT = "median ms, 1 caller", f"requests/s, {CALLERS} callers"
-TOLERANCE = 1e-3  # of a variable's deviation, between engines
+PRECISIONS = ("exact", "fast")
+PEERS = {"LitServe": "with_litserve", "mosec": "with_mosec"}
+CALLERS = (1, 4, 16, CROWD)
 
 
-def measure(
-    command: list[object], request: Mapping[str, Any], expected: Floats, seconds: int
-) -> dict[str, float]:
-    body = orjson.dumps(request)
-    with running(command) as server:
-        url = f"{server.url}/forecast"
-        answer = httpx.post(url, json=request, timeout=60, trust_env=False).raise_for_status()
-        wrk.post(url, body, callers=2, seconds=max(1, seconds // 5))
-        alone = wrk.post(url, body, callers=1, seconds=seconds)
-        # Requests under way at the end are not counted, so a slow server gets a longer run.
-        turns_seconds = round(TURNS * CALLERS * alone.median_ms / 1000)
-        crowd = wrk.post(url, body, callers=CALLERS, seconds=max(seconds, turns_seconds))
-        return {
-            LATENCY: alone.median_ms,
-            THROUGHPUT: crowd.goodput,
-            f"p99 ms, {CALLERS} callers": crowd.p99_ms,
-            "failed": sum(load.refused + load.dropped for load in (alone, crowd)),
-            "start s": server.start_seconds,
-            "peak MB": server.megabytes("VmHWM"),
-            "difference": subject.deviations_between(answer.json(), expected, request),
-        }
+class Tuning(NamedTuple):
+    workers: int
+    batch: int
+    patience_ms: int
+
+
+# A lone caller is best served with no batching, and a crowd by batches that it can fill.
+UNBATCHED = Tuning(1, 1, 0)
+TUNINGS = {
+    UNBATCHED: (1, 4),
+    Tuning(1, 32, 2): (4, 16, CROWD),
+    Tuning(1, CROWD, 10): (CROWD,),
+    Tuning(usable_cores(), max(2, CROWD // usable_cores()), 10): (16, CROWD),
+}
+
+
+def ours(checkpoint: Checkpoint, precision: str, seconds: int, **fields: Any) -> Figures:
+    flags = ("--device", "cpu", "--precision", precision)
+    command = our_command(checkpoint.folder.parents[1], *flags)
+    request = example_request(checkpoint) | fields
+    return measure(command, checkpoint, request, precision, CALLERS, seconds)
+
+
+def peer(
+    checkpoint: Checkpoint,
+    module: str,
+    around: str,
+    tunings: Mapping[Tuning, tuple[int, ...]],
+    seconds: int,
+) -> Figures:
+    program = [
+        sys.executable,
+        "-m",
+        f"benchmarks.serving.peers.{module}",
+        checkpoint.folder,
+        around,
+    ]
+    request, precision = example_request(checkpoint), "fast" if around == "fast" else "exact"
+    best: Figures = {"loads": {}}
+    for tuning, callers in tunings.items():
+        figures = measure([*program, *tuning], checkpoint, request, precision, callers, seconds)
+        print(f"  {tuning}: {figures['loads']}", flush=True)
+        for count, load in figures.pop("loads").items():
+            if load["per_second"] > best["loads"].get(count, {"per_second": 0})["per_second"]:
+                best["loads"][count] = load | {"tuning": tuning._asdict()}
+                best |= figures if int(count) == CROWD else {}
+    return best
+
+
+def engine_alone(checkpoint: Checkpoint, precision: Any, seconds: int) -> Figures:
+    forecaster = Forecaster(checkpoint, "cpu", precision=precision)
+    if forecaster.predictor.engine.precision != precision:
+        sys.exit(f"{checkpoint} does not run at precision {precision}.")
+    one = 1000 * subject.engine_seconds(forecaster, 1, seconds / 3)
+    crowd = subject.engine_capacity(forecaster, seconds / 4)
+    return {"loads": {"1": {"median_ms": one}, str(CROWD): {"per_second": crowd}}}
+
+
+def entries(checkpoint: Checkpoint) -> dict[str, Callable[[int], Figures]]:
+    found: dict[str, Callable[[int], Figures]] = {}
+    for precision in PRECISIONS:
+        found[f"engine, {precision}"] = partial(engine_alone, checkpoint, precision)
+        found[f"cvaformer, {precision}"] = partial(ours, checkpoint, precision)
+    found["cvaformer, scored live"] = partial(ours, checkpoint, "exact", id="tracked")
+    plain = {UNBATCHED: CALLERS}
+    found["FastAPI, torch"] = partial(peer, checkpoint, "plain_fastapi", "torch", plain)
+    for around in ("torch", *PRECISIONS):
+        for name, module in PEERS.items():
+            found[f"{name}, {around}"] = partial(peer, checkpoint, module, around, TUNINGS)
+    return found
 
 
 def main() -> None:
     parser = subject.parser_for(__doc__)
-    parser.add_argument("--seconds", type=int, default=15, help="for each measurement, at least")
-    parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--live", action="store_true", help="also time us with live scoring")
+    parser.add_argument("--seconds", type=int, default=8, help="with the most callers, at least")
+    parser.add_argument("--only", nargs="+", default=[""], help="such as mosec, fast or machine")
     arguments = parser.parse_args()
-    seconds = arguments.seconds
 
-    with subject.alone_in_a_store(arguments.models, arguments.model) as (store, checkpoint):
-        forecaster, request = Forecaster(checkpoint, "cpu"), example_request(checkpoint)
-        expected = subject.in_process(forecaster, request)
-        ours = our_command(store.root, "--device", "cpu")
-        entries = {US: (ours, request)}
-        if arguments.live:
-            off = our_command(
-                store.root, "--device", "cpu", "--live-megabytes", 0, "--log-level", "error"
-            )
-            entries[f"{US}, scoring each request"] = (ours, {**request, "id": "tracked"})
-            entries[f"{US}, no scoring, drift or log"] = (off, request)
-        for name, module in ({} if arguments.no_peers else PEERS).items():
-            entries[name] = ([sys.executable, "-m", module, checkpoint.folder], request)
-        rows = {name: measure(*entry, expected, seconds) for name, entry in entries.items()}
-        batches = {n: subject.engine_seconds(forecaster, n, seconds / 5) for n in (1, 32, CALLERS)}
-        rows["our engine alone"] = {
-            LATENCY: 1000 * batches[1],
-            THROUGHPUT: max(windows / taken for windows, taken in batches.items()),
-        }
+    def wanted(name: str) -> bool:
+        return any(word in name for word in arguments.only)
 
-    table = pd.DataFrame(rows).T
-    table["our latency / its"] = table[LATENCY][US] / table[LATENCY]
-    table["our throughput / its"] = table[THROUGHPUT][US] / table[THROUGHPUT]
-    layout = checkpoint.manifest.layout
-    print(f"{len(layout.variables)} variables, {layout.lookback} to {layout.horizon} steps")
-    print(table.T.to_string(float_format="{:.4g}".format, na_rep=""))
-    print("difference: from Forecaster in process, as a share of a variable's deviation")
-    if table.failed.sum() or table.difference[US] or table.difference.max() > TOLERANCE:
-        sys.exit("Some requests failed, or some answers differ.")
+    with subject.alone_in_a_store(arguments.models, arguments.model) as (_, checkpoint):
+        for name, run in entries(checkpoint).items():
+            if wanted(name):
+                saved.save("compare", name, run(arguments.seconds))
+        if wanted("machine"):
+            saved.save("machine", "limits", machine.limits())
+            saved.save("machine", "window", machine.needs(checkpoint))
 
 
 if __name__ == "__main__":

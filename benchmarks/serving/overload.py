@@ -13,10 +13,11 @@ import httpx
 import numpy as np
 import orjson
 
+from benchmarks import saved
 from benchmarks.serving import subject, wrk
 from benchmarks.serving.processes import our_command, running
 from cvaformer.service.example import example_request
-from cvaformer.service.http.intake import LONGEST_REFUSAL_SECONDS
+from cvaformer.service.http.refusals import LONGEST_REFUSAL_SECONDS
 from cvaformer.service.settings import ServeSettings
 
 PAUSE_MS = 100
@@ -40,7 +41,7 @@ def main() -> None:
         # Enough callers to fill the queue, and more whose pauses set the rate of arrivals.
         queue = ServeSettings.model_fields["queue_tokens"].default
         callers = queue / len(checkpoint.manifest.layout.variables)
-        callers += 1.1 * arguments.times * peak * (PAUSE_MS / 1000 + LONGEST_REFUSAL_SECONDS)
+        callers += 1.15 * arguments.times * peak * (PAUSE_MS / 1000 + LONGEST_REFUSAL_SECONDS)
         flood = pool.submit(
             wrk.post, *target, callers=int(callers), seconds=arguments.seconds, pause_ms=PAUSE_MS
         )
@@ -53,14 +54,15 @@ def main() -> None:
         load, metrics = flood.result(), http.get("/metrics").text.splitlines()
         faults = sum(float(line.split()[-1]) for line in metrics if 'status="5' in line)
         milliseconds = [1000 * probe.total_seconds() for probe in probes]
-        print(
-            f"Peak: {peak:.0f} requests/s. Offered: {load.requests / load.seconds / peak:.1f} "
-            f"times that.\nGoodput: {load.goodput:.0f} requests/s, {load.goodput / peak:.0%} of "
-            f"the peak.\n{load.refused:,} refused, in a median of {load.median_ms:.1f} ms; "
-            f"{faults:.0f} with a 5xx; {load.dropped} dropped.\n/health and /metrics: median "
-            f"{np.median(milliseconds):.0f} ms, worst {max(milliseconds):.0f} ms.\n"
-            f"Peak memory: {server.megabytes('VmHWM'):.0f} MB."
-        )
+        figures = {
+            "peak": peak,
+            "offered": load.requests / load.seconds,
+            "goodput": load.goodput,
+            "failed": faults + load.dropped,
+            "probe_ms": float(np.median(milliseconds)),
+            "mb": server.megabytes("VmHWM"),
+        }
+    saved.save("overload", f"{arguments.times:g} times", figures)
     if faults or load.dropped or load.goodput < LEAST_GOODPUT * peak:
         sys.exit("The service did not hold up.")
 

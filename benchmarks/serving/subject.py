@@ -4,7 +4,8 @@ import argparse
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,15 @@ import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Floats
+from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import Windows
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.engines.engine import RUNS_AT_ONCE
+from cvaformer.model.predictor import TOKENS_A_RUN
 from cvaformer.model.store import ModelStore, parse_reference
+from cvaformer.service.forecasting import BATCH_TOKENS
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -45,12 +50,18 @@ def alone_in_a_store(models: Path, model: str) -> Iterator[tuple[ModelStore, Che
         yield store, copy
 
 
-def table_of(checkpoint: Checkpoint, request: Mapping[str, Any]) -> pd.DataFrame:
-    """The rows of a request that gives `end`, as a user's table would hold them."""
-    layout, end = checkpoint.manifest.layout, request["end"]
-    past, future = pd.DataFrame(request["history"]), pd.DataFrame(request.get("future", {}))
+def times_of(checkpoint: Checkpoint, request: Mapping[str, Any]) -> pd.Index:
+    """Of a request's history and then its future, which have a row for every step."""
+    end = request["end"] if "end" in request else request["timestamps"][-1]
+    past, future = (len(pd.DataFrame(request.get(part, {}))) for part in ("history", "future"))
     origin = pd.Index([end if isinstance(end, int) else pd.Timestamp(end)])
-    times = layout.grid.shift(origin, np.arange(1 - len(past), len(future) + 1))
+    return checkpoint.manifest.layout.grid.shift(origin, np.arange(1 - past, future + 1))
+
+
+def table_of(checkpoint: Checkpoint, request: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows of a request, as a user's table would hold them."""
+    past, future = pd.DataFrame(request["history"]), pd.DataFrame(request.get("future", {}))
+    times = times_of(checkpoint, request)
     table = pd.concat([past, future], ignore_index=True) if len(future) else past
     return table.assign(**{checkpoint.manifest.table_options.time or "time": times})
 
@@ -74,18 +85,38 @@ def deviations_between(answer: Mapping[str, Any], expected: Floats, request: Any
     return float((np.abs(values - expected).max(axis=(1, 2)) / np.fmax(deviations, 1e-300)).max())
 
 
-def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> float:
-    """The median time of the engine alone on a batch that is already prepared."""
-    layout, random = forecaster.layout, np.random.default_rng(0)
+def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
+    random = np.random.default_rng(0)
     batch = Windows(
         random.normal(size=(windows, len(layout.columns), layout.lookback)),
         random.normal(size=(windows, len(layout.known), layout.horizon)),
         np.full((windows, layout.lookback + layout.horizon), np.nan),
     )
-    inputs = prepare(layout, batch).inputs
+    return prepare(layout, batch).inputs
+
+
+def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> float:
+    """The median time of the engine alone on a batch that is already prepared."""
+    run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
+    return float(np.median(_times(run, seconds)))
+
+
+def engine_capacity(forecaster: Forecaster, seconds: float) -> float:
+    """The most windows a second that the engine alone does, by one caller or by several at once."""
+    rates = []
+    for tokens, callers in ((TOKENS_A_RUN, 1), (BATCH_TOKENS["cpu"], RUNS_AT_ONCE)):
+        windows = max(1, tokens // len(forecaster.layout.columns))
+        run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
+        with ThreadPoolExecutor(callers) as pool:
+            each = pool.map(_times, [run] * callers, [seconds] * callers)
+            rates.append(sum(windows / float(np.median(times)) for times in each))
+    return max(rates)
+
+
+def _times(run: Callable[[], object], seconds: float) -> list[float]:
     times: list[float] = []
     while len(times) < 3 or sum(times) < seconds:
         started = time.perf_counter()
-        forecaster.predictor.engine.run(inputs)
+        run()
         times.append(time.perf_counter() - started)
-    return float(np.median(times))
+    return times

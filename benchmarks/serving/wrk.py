@@ -35,8 +35,8 @@ class Load:
 
 
 def post(url: str, body: bytes, *, callers: int, seconds: int, pause_ms: int = 0) -> Load:
-    """Each caller waits for its answer, then for `pause_ms`."""
-    pause = f"function delay() return {pause_ms} end" if pause_ms else ""
+    """Each caller waits for its answer, then for `pause_ms` on average, so that none keep step."""
+    pause = f"function delay() return math.random(0, {2 * pause_ms}) end" if pause_ms else ""
     flags = ["-t1", f"-c{callers}", f"-d{seconds}s", "--timeout=60s", "--script=post.lua"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "body.json").write_bytes(body)

@@ -10,7 +10,7 @@ import torch
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.engines import choose
+from cvaformer.model.engines import choose, cores
 from cvaformer.model.engines.engine import DeviceError
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.loading import load_network
@@ -37,6 +37,48 @@ def test_every_engine_agrees_with_the_module_as_trained(forecaster, site, name, 
     assert found.keys() == expected.keys()
     for output in expected:
         np.testing.assert_allclose(found[output], expected[output], atol=1e-4)
+
+
+def test_runs_at_once_each_get_their_own_result_or_error(forecaster, site):
+    engine = choose.open_engine(forecaster.checkpoint, "cpu", "onnxruntime", threads=2)
+    cutter = WindowCutter(forecaster.read(site), forecaster.layout)
+    inputs = prepare(forecaster.layout, cutter.cut(np.arange(50, 55))).inputs
+    alone = engine.run(inputs)
+
+    with engine._lead:  # as while another thread's run is under way
+        beside = engine.run(inputs)
+        with pytest.raises(RuntimeError, match="past"):
+            engine.run(inputs | {"past": inputs["past"][..., 1:].copy()})
+
+    for output in alone:
+        np.testing.assert_allclose(beside[output], alone[output], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "5000 100000"}, 1),
+        ({"cpu.max": "6400000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "50000"}, 2),
+    ],
+)
+def test_threads_follow_the_quota_and_the_physical_cores(tmp_path, monkeypatch, files, expected):
+    files = {f"fs/cgroup/{name}": text for name, text in files.items()}
+    for cpu in range(16):
+        files[f"devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"] = (
+            f"{cpu % 8},{cpu % 8 + 8}"
+        )
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(cores, "SYSTEM", tmp_path)
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
+
+    assert cores.usable_cores() == expected
 
 
 @pytest.mark.skipif(TORCH_CUDA, reason="CUDA works here")

@@ -13,12 +13,17 @@ from tests.servers import wait_for
 
 
 class Faults:
-    def __init__(self, folder):
+    def __init__(self, folder, threads=1):
         self.folder = folder
         folder.mkdir(exist_ok=True)
+        paths = (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH"))
         self.server_arguments = {
             "launcher": ("-m", "tests.service.faults"),
-            "env": {"FAULTS": str(folder), "PYTHONPATH": str(Path(__file__).parents[2])},
+            "env": {
+                "FAULTS": str(folder),
+                "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+                "CVAFORMER_THREADS": str(threads),  # with one, a held batch holds up all others
+            },
         }
 
     def set(self, fault):
@@ -36,7 +41,7 @@ class Faults:
         wait_for(lambda: not self.has("step"), "the engine to take a step")
 
     def mend(self):
-        for fault in ("hold", "step", "die", "raise", "nan"):
+        for fault in ("hold", "step", "die", "raise", "nan", "memory"):
             self.clear(fault)
 
     def forget_batches(self):
@@ -56,6 +61,8 @@ class Faults:
             self.clear("step")
             if self.has("die"):
                 raise SystemExit
+            if self.has("memory") and len(inputs["past"]) > 2:
+                raise MemoryError
             poisoned = ~inputs["observed"].all(axis=(1, 2))  # the windows that have a gap
             if self.has("raise") and poisoned.any():
                 raise RuntimeError("the engine broke")

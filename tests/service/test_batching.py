@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from cvaformer.model import Forecaster
 from tests.servers import running_server, wait_for
 from tests.service.callers import callers_of
 from tests.service.faults import Faults
@@ -106,6 +107,44 @@ def test_a_request_that_fails_in_the_network_fails_alone(engine, call, site, fau
     assert engine.batches()[1] >= 3
 
 
+def test_a_batch_that_runs_out_of_memory_is_split(engine, call, site):
+    callers = [call(request_for(site.tail(48), id=str(index))) for index in range(7)]
+    engine.set("memory")
+    engine.clear("hold")
+
+    assert [caller.answer()[1]["id"] for caller in callers] == list("0123456")
+    assert engine.batches() == [1, 7, 3, 1, 2, 4, 2, 2]
+
+
+def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, site):
+    faults = Faults(tmp_path, threads=2)
+    requests = [
+        request_for(site.iloc[index : index + 48], model="paper", include=[])
+        for index in range(150)
+    ]
+    with (
+        running_server(models, "--precision", "fast", **faults.server_arguments) as server,
+        callers_of(server) as call,
+    ):
+        faults.forget_batches()
+        faults.set("hold")
+        caller = call({"requests": requests}, "/forecast/batch")
+        wait_for(lambda: faults.batches() == [64, 64])
+        faults.mend()
+        results = caller.answer()[1]["results"]
+        described = server.http.get("/models").json()["models"]
+
+    assert {each["name"]: each["precision"] for each in described} == {
+        "paper": "fast",
+        "site": "exact",
+    }
+    exact = Forecaster.load(models, "paper", device="cpu")
+    for index in (0, 63, 64, 127, 149):
+        expected = exact.forecast(site.iloc[index : index + 48]).query("variable == 'load'")
+        found = results[index]["forecast"]["load"]
+        np.testing.assert_allclose(found, expected.forecast, atol=0.01 * site.load.std())
+
+
 def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, engine, call, site):
     request = request_for(site.tail(48), include=[])
 
@@ -121,6 +160,14 @@ def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, 
         refusal = server.http.post("/forecast", json=request)
         assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
     assert refusal.json()["error"]["code"] == "overloaded"
+    counted = server.metric("requests_total", route="/forecast", status=429)
+    headers = {"X-Request-ID": "last", "Connection": "close"}
+    last = server.http.post("/forecast", content=b"{}", headers=headers)
+    assert last.status_code == 429  # its body is not read
+    assert (last.headers["x-request-id"], last.headers["connection"]) == ("last", "close")
+    assert server.metric("requests_total", route="/forecast", status=429) == counted + 1
+    for _ in range(2):  # a long body that is dropped leaves the connection usable
+        assert server.http.post("/forecast", content=b" " * 2**20).status_code == 429
     assert server.http.get("/health").status_code == server.http.get("/ready").status_code == 200
     engine.clear("hold")
     assert {caller.answer()[0] for caller in accepted} == {200}

@@ -14,6 +14,7 @@ from cvaformer.cli import app
 from cvaformer.client import Client, ServerError
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import ForecastWarning, PartialForecastError
+from cvaformer.data.options import TableOptions
 from cvaformer.model import Forecaster
 from tests.service.tables import shops
 
@@ -78,6 +79,28 @@ def test_ids_zones_and_known_rows_give_the_forecasters_result(client, all_models
     pd.testing.assert_frame_equal(remote.frame, local.frame, rtol=1e-5)
     assert (remote.warnings, remote.failures) == (local.warnings, local.failures)
     assert [id_ for id_, _ in remote.failures] == ["T2"]
+
+
+@pytest.mark.parametrize("hours", [30, 500])
+def test_until_hides_later_rows_but_not_what_was_known_of_them(client, all_models, hours):
+    table = shops()
+    until = table.time[hours]
+    expected = table[table.time <= until + pd.Timedelta("12h")].copy()
+    expected.loc[expected.time > until, ["visits", "takings", "rain"]] = np.nan
+    table = table[table.time != until + pd.Timedelta("20h")]  # which is not an hour of no sales
+    newcomer = table[(table.time > until) & (table.shop == "T1")].assign(shop="new")
+    stray = table.tail(1).assign(time=until + pd.Timedelta(days=9000))
+    table, options = pd.concat([table, newcomer, stray]), TableOptions(until=until.isoformat())
+    forecaster = Forecaster.load(all_models, "shops", device="cpu")
+
+    local = forecaster.forecast_table(forecaster.read(table, options))
+
+    assert not local.failures
+    pd.testing.assert_frame_equal(
+        local.frame, forecaster.forecast_table(forecaster.read(expected)).frame
+    )
+    remote = client.forecasts(table, "shops", options=options)
+    pd.testing.assert_frame_equal(remote.frame, local.frame, rtol=1e-4)
 
 
 def test_a_large_job_goes_in_batches_and_keeps_each_ids_level(client, recorder):

@@ -144,6 +144,20 @@ def test_sentinels_and_absent_rows_mean_what_they_did_in_training(server, all_mo
     assert any("Missing values in 'visits' (1 in all)" in text for text in answer["warnings"])
 
 
+def test_a_few_evenly_spaced_rows_are_sparse_where_absent_rows_are_zero(server, all_models, shop):
+    table = pd.concat([shop[0].iloc[[-13, -7, -1]], shop[1][["promotion"]].head(12)])
+    forecaster = Forecaster.load(all_models, "shops", device="cpu")
+    local = forecaster.forecast_table(forecaster.read(table))
+    request = {
+        "model": "shops",
+        "history": columns_of(table.head(3)),
+        "timestamps": [time.isoformat() for time in table.index[:3]],
+        "future": columns_of(table[["promotion"]].tail(12)),
+    }
+
+    assert ask(server, request)["forecast"] == as_columns(local.frame)
+
+
 def test_the_known_future_may_come_in_three_ways(server, all_models, shop):
     past, later = shop
     table = pd.concat([past, later[["promotion"]].head(12)])

@@ -1,31 +1,30 @@
-"""What most teams would write: an ordinary FastAPI handler around the torch module as trained.
+"""What most teams would write: an ordinary FastAPI handler, with no batching."""
 
-python -m benchmarks.serving.peers.plain_fastapi CHECKPOINT_FOLDER PORT
-"""
-
-import sys
-from pathlib import Path
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from pydantic import BaseModel
 
-from benchmarks.serving.peers.as_trained import AsTrained, Request
+from benchmarks.serving.peers.model import PeerModel
+from benchmarks.serving.peers.setup import LOOPBACK, Setup
 
 
-def main(folder: str, port: str) -> None:
-    model, app = AsTrained(Path(folder)), FastAPI()
+class Request(BaseModel):
+    history: dict[str, list[float | None]]
+    end: str | int | None = None
+    future: dict[str, list[float | None]] | None = None
+
+
+def main(setup: Setup) -> None:
+    model, app = PeerModel(setup), FastAPI()
 
     @app.post("/forecast")
     def forecast(request: Request) -> dict[str, Any]:
-        return model.answer([request])[0]
+        return model.answer([dict(request)], plain_lists=True)[0]
 
-    @app.get("/ready")
-    def ready() -> bool:
-        return True
-
-    uvicorn.run(app, host="127.0.0.1", port=int(port), access_log=False)
+    uvicorn.run(app, host=LOOPBACK, port=setup.port, access_log=False)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Setup.from_command_line())

@@ -37,6 +37,9 @@ spec:
           env:
             # Time for proxies to learn that a pod is stopping, before it takes no more requests.
             - { name: CVAFORMER_DRAIN_SECONDS, value: "10" }
+            # With no CPU limit to follow, the engine would take a thread for each of the node's cores.
+            - name: CVAFORMER_THREADS
+              valueFrom: { resourceFieldRef: { resource: requests.cpu } }
           envFrom:
             - secretRef: { name: cvaformer, optional: true } # for CVAFORMER_API_KEY
           startupProbe:

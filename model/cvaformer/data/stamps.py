@@ -87,10 +87,15 @@ def anchor_rows(
     frequency: Frequency,
     timezone: str | None = None,
     trained_zone: str | None = None,
+    *,
+    sparse: bool = False,
 ) -> tuple[Anchor, Ints]:
-    """The anchor of a request that dates every row, and each row's steps from it (0 or less)."""
+    """The anchor of a request that dates every row, and each row's steps from it (0 or less).
+
+    `sparse` says that most steps may have no row, as with `--absent zero`.
+    """
     read = _cached_anchor_rows if len(timestamps) <= _MOST_CACHED_ROWS else _anchor_rows
-    anchor, offsets = read(tuple(timestamps), frequency, timezone or trained_zone)
+    anchor, offsets = read(tuple(timestamps), frequency, timezone or trained_zone, sparse)
     return anchor, offsets.copy()
 
 
@@ -118,11 +123,11 @@ def _anchor_at(end: Stamp, frequency: Frequency, zone_name: str | None) -> Ancho
 
 
 def _anchor_rows(
-    stamps: tuple[Stamp, ...], frequency: Frequency, zone_name: str | None
+    stamps: tuple[Stamp, ...], frequency: Frequency, zone_name: str | None, sparse: bool
 ) -> tuple[Anchor, Ints]:
     anchor, offsets = _anchor(stamps, frequency, zone_name, "timestamps")
     steps: Ints = np.unique(offsets)
-    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=False)
+    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=sparse)
     return anchor, offsets
 
 

@@ -16,6 +16,7 @@ from cvaformer.model.manifest import FORMAT, Manifest
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "network.onnx"
+FAST_GRAPH = "fast.onnx"  # the same in 8 bits; only there if `Manifest.fast` passed
 RIDGE = "ridge.safetensors"  # the backtests' baseline, fitted on the same rows as the network
 
 

@@ -1,22 +1,26 @@
 """A checkpoint, loaded and ready: DataFrame in, DataFrame out."""
 
+import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
+from cvaformer.data.layout import MAX_ROUNDS
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
+from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.choose import open_engine
-from cvaformer.model.engines.engine import Device, EngineName
+from cvaformer.model.engines.engine import RUNS_AT_ONCE, Device, EngineName, Precision
 from cvaformer.model.predictor import Predictor
 from cvaformer.model.quantiles import at_levels, check_levels
 from cvaformer.model.store import ModelStore, parse_reference
@@ -24,14 +28,18 @@ from cvaformer.model.store import ModelStore, parse_reference
 
 class Forecaster:
     def __init__(
-        self, checkpoint: Checkpoint, device: Device = "auto", engine: EngineName = "auto"
+        self,
+        checkpoint: Checkpoint,
+        device: Device = "auto",
+        engine: EngineName = "auto",
+        precision: Precision = "exact",
+        threads: int | None = None,
     ) -> None:
         checkpoint.verify()
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
-        self.predictor = Predictor(
-            self.layout, checkpoint.manifest.calibration, open_engine(checkpoint, device, engine)
-        )
+        opened = open_engine(checkpoint, device, engine, precision, threads)
+        self.predictor = Predictor(self.layout, checkpoint.manifest.calibration, opened)
 
     @classmethod
     def load(
@@ -42,11 +50,13 @@ class Forecaster:
         *,
         device: Device = "auto",
         engine: EngineName = "auto",
+        precision: Precision = "exact",
+        threads: int | None = None,
     ) -> Self:
         """Open NAME or NAME:VERSION in a models folder; by default the promoted version."""
         name, named_version = parse_reference(name)
         checkpoint = ModelStore(models).open(name, named_version if version is None else version)
-        return cls(checkpoint, device, engine)
+        return cls(checkpoint, device, engine, precision, threads)
 
     def forecast(
         self,
@@ -62,11 +72,14 @@ class Forecaster:
 
     def read(self, table: pd.DataFrame | str | Path, options: TableOptions | None = None) -> Table:
         """Read this model's variables, the way that its training table was read."""
+        layout = self.layout
+        ahead = KnownAhead(layout.known, layout.grid, MAX_ROUNDS * layout.horizon)
         return read_table(
             table,
             options or TableOptions(),
-            variables=self.layout.variables,
+            variables=layout.variables,
             remembered=self.checkpoint.manifest.table_options,
+            ahead=ahead if layout.known else None,
         )
 
     def forecast_table(
@@ -79,22 +92,29 @@ class Forecaster:
         cutter = WindowCutter(table, layout)
         origins = latest_origins(table, layout.targets)
         order = [layout.position[name] for name in layout.targets]
-        values: list[Floats] = [np.empty((0, len(order), horizon, 1 + len(levels)))]
         faults: dict[int, str] = {}
         notes: dict[int, list[str]] = {}
-        for start in range(0, len(origins), self.predictor.batch_size):
-            windows = cutter.cut(origins[start : start + self.predictor.batch_size], steps)
+
+        def forecast_batch(series: Ints) -> Floats:
+            """(series without a fault, target, step, forecast then levels)"""
+            windows, places = cutter.cut(origins[series], steps), series.tolist()
             failed = find_faults(layout, windows, horizon)
-            faults |= {start + row: fault for row, fault in failed.items()}
-            notes |= {start + row: n for row, n in find_warnings(layout, windows, horizon).items()}
+            warned = find_warnings(layout, windows, horizon)
+            faults.update({places[row]: fault for row, fault in failed.items()})
+            notes.update({places[row]: told for row, told in warned.items()})
             if len(failed) == len(windows):
-                continue
+                return np.empty((0, len(order), horizon, 1 + len(levels)))
             usable = windows[np.setdiff1d(np.arange(len(windows)), list(failed))]
             prediction = self.predictor.predict(usable, quantiles=bool(levels))
             parts = [prediction.forecast[..., None]]
             if prediction.quantiles is not None:
                 parts.append(at_levels(prediction.quantiles, levels))
-            values.append(np.concatenate(parts, axis=-1)[:, order, :horizon])
+            return np.concatenate(parts, axis=-1)[:, order, :horizon]
+
+        batches = math.ceil(len(origins) / self.predictor.batch_size)
+        with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+            every = np.array_split(np.arange(len(origins)), batches)
+            values = list((pool.map if batches > 1 else map)(forecast_batch, every))
         return gather_forecasts(
             table,
             origins=origins,

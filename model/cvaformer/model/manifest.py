@@ -12,6 +12,7 @@ from cvaformer.model.quantiles import Calibration
 from cvaformer.model.settings import NetworkSettings
 
 FORMAT = 1
+LARGEST_FAST_CHANGE = 0.005  # of the validation MAE
 
 
 class Score(Record):
@@ -48,6 +49,18 @@ class CurvePoint(Record):
     validation_loss: float
 
 
+class FastCheck(Record):
+    """The MAE of the same validation windows at each precision, in the units of a `Score`."""
+
+    windows: int
+    exact_mae: float
+    fast_mae: float
+
+    @property
+    def passed(self) -> bool:
+        return abs(self.fast_mae - self.exact_mae) < LARGEST_FAST_CHANGE * self.exact_mae
+
+
 class Manifest(Record):
     format: int = FORMAT
     created: datetime
@@ -67,6 +80,7 @@ class Manifest(Record):
     seed: int
     ridge_penalty: float
     parent: str | None = None  # NAME:VERSION, when training continued from a checkpoint
+    fast: FastCheck | None = None  # None when the network is too small to gain from 8 bits
     curves: tuple[CurvePoint, ...]
     libraries: dict[str, str]
     files: dict[str, str] = Field(default_factory=dict)  # name: SHA-256

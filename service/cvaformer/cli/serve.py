@@ -19,6 +19,13 @@ def serve(
     engine: Annotated[
         Literal["auto", "onnxruntime", "torch"] | None, Option(help="auto prefers ONNX Runtime.")
     ] = None,
+    precision: Annotated[
+        Literal["exact", "fast"] | None,
+        Option(help="fast uses 8 bits on a CPU, if the model's error holds. Default: exact."),
+    ] = None,
+    threads: Annotated[
+        int | None, Option(help="The engine's. Default: the cores, within the CPU quota.")
+    ] = None,
     default_model: Annotated[
         str | None, Option(help="The model of requests that name none. Default: the only one.")
     ] = None,

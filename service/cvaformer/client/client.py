@@ -14,8 +14,10 @@ from cvaformer.client.connection import Connection, ServerError
 from cvaformer.client.job import Job
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import TableForecasts
+from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
+from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.table import Table
 from cvaformer.data.wording import listed, quoted
 from cvaformer.model.store import parse_reference
@@ -122,6 +124,11 @@ class Client:
 def _read(table: Source, details: dict[str, Any], options: TableOptions | None) -> Table:
     # A later release of the service may remember options that this one has not heard of.
     remembered = TableOptions.model_validate(details["table_options"], extra="ignore")
+    ahead = KnownAhead(details["known"], Frequency(details["frequency"]), details["max_horizon"])
     return read_table(
-        table, options or TableOptions(), variables=details["variables"], remembered=remembered
+        table,
+        options or TableOptions(),
+        variables=details["variables"],
+        remembered=remembered,
+        ahead=ahead if details["known"] else None,
     )

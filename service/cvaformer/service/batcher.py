@@ -1,6 +1,6 @@
-"""Batching across callers: one inference thread, behind a queue that is bounded by work.
+"""Batching across callers: inference threads, behind a queue that is bounded by work.
 
-The thread never waits for a batch to fill: it takes what queued up during the last one. Callers
+A thread never waits for a batch to fill: it takes what queued up during the last one. Callers
 take turns, so one with many items delays the others by one batch and not by all of its own.
 """
 
@@ -44,26 +44,33 @@ class _Job:
     items: Sequence[Any]
     done: asyncio.Future[None]
     queued_at: float = field(default_factory=time.monotonic)
-    results: list[Any] = field(default_factory=list)
+    taken: int = 0  # items that a batch has begun
+    results: dict[int, Any] = field(default_factory=dict)  # by item, as batches end in any order
+
+    @property
+    def finished(self) -> bool:
+        return len(self.results) == len(self.items)
 
 
 class Batcher:
-    def __init__(self, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
+    def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
         self.budget = Budget(capacity)
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
         self._changed = threading.Condition()
         self._closing = False
-        self._busy_since: float | None = None
-        self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
+        self._running: list[float] = []  # when each batch under way began, oldest first
+        self._threads = [
+            threading.Thread(target=self._work, name="inference", daemon=True)
+            for _ in range(workers)
+        ]
         metrics.queue_capacity.set(capacity)
         metrics.queue_tokens.set_function(lambda: self.budget.used)
 
     @property
     def healthy(self) -> bool:
-        since = self._busy_since
-        stalled = since is not None and time.monotonic() - since > self._stall_timeout
-        return self._thread.is_alive() and not stalled
+        stalled = any(time.monotonic() - since > self._stall_timeout for since in self._running[:1])
+        return not stalled and all(thread.is_alive() for thread in self._threads)
 
     async def run(self, work: Mapping[Runner, Sequence[Any]]) -> list[list[Any]]:
         """The results of each runner's items. On cancellation, items not yet begun are skipped."""
@@ -77,17 +84,18 @@ class Batcher:
             try:
                 for job in jobs:
                     await job.done
-                    if len(job.results) < len(job.items):
+                    if not job.finished:
                         raise NotReadyError(STOPPED)
             finally:
                 with self._changed:
                     for job in jobs:
                         self._queue.pop(job, None)
-        return [job.results for job in jobs]
+        return [[job.results[at] for at in range(len(job.items))] for job in jobs]
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     async def watch(self) -> None:
         """Release the callers of a thread that has died or hangs."""
@@ -101,9 +109,10 @@ class Batcher:
     def close(self) -> None:
         with self._changed:
             self._closing = True
-            self._changed.notify()
+            self._changed.notify_all()
         if self.healthy:
-            self._thread.join(self._stall_timeout)
+            for thread in self._threads:
+                thread.join(self._stall_timeout)
 
     def _work(self) -> None:
         while self._run_next_batch():
@@ -111,46 +120,51 @@ class Batcher:
 
     def _run_next_batch(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._closing)
-            if self._closing:
+            first = self._changed.wait_for(lambda: self._closing or self._next_job())
+            if not isinstance(first, _Job):
                 return False
-            shares = self._next_shares()
-        self._busy_since = started = time.monotonic()
-        items = [item for share in shares.values() for item in share]
-        results = iter(_run_apart(next(iter(shares)).runner, items))
-        self._busy_since = None
+            shares, started = self._take_shares(first.runner), time.monotonic()
+            self._running.append(started)
+            if self._next_job():
+                self._changed.notify()
+        items = [job.items[at] for job, share in shares.items() for at in share]
+        results = iter(_run_apart(first.runner, items))
         self._metrics.engine_seconds.observe(time.monotonic() - started)
         self._metrics.batch_size.observe(len(items))
         for job, share in shares.items():
-            if not job.results:
+            if not share.start:
                 self._metrics.queue_wait.observe(started - job.queued_at)
-            job.results.extend(next(results) for _ in share)
-        self._end_turn(list(shares))
+            job.results.update({at: next(results) for at in share})
+        self._end_turn(list(shares), started)
         return True
 
-    def _next_shares(self) -> dict[_Job, Sequence[Any]]:
-        """The first job's next items, and those of later jobs that can share their batch."""
-        runner = next(iter(self._queue)).runner
+    def _next_job(self) -> _Job | None:
+        return next((job for job in self._queue if job.taken < len(job.items)), None)
+
+    def _take_shares(self, runner: Runner) -> dict[_Job, range]:
+        """The next items of each job that can share a batch, for as long as there is room."""
         room, shares = runner.batch_size, {}
         for job in self._queue:
-            if job.runner == runner:
-                shares[job] = job.items[len(job.results) : len(job.results) + room]
-                room -= len(shares[job])
+            share = range(job.taken, min(job.taken + room, len(job.items)))
+            if share and job.runner == runner:
+                shares[job], job.taken = share, share.stop
+                room -= len(share)
                 if not room:
                     break
         return shares
 
-    def _end_turn(self, jobs: Sequence[_Job]) -> None:
+    def _end_turn(self, jobs: Sequence[_Job], started: float) -> None:
         finished = []
         with self._changed:
+            self._running.remove(started)
             for job in jobs:
                 if job not in self._queue:
                     continue  # its caller left while the batch ran
                 del self._queue[job]
-                if len(job.results) < len(job.items):
-                    self._queue[job] = None
-                else:
+                if job.finished:
                     finished.append(job)
+                else:
+                    self._queue[job] = None
         if finished:
             self._loop.call_soon_threadsafe(_wake, finished)
 

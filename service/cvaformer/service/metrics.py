@@ -1,6 +1,7 @@
 """The Prometheus metrics. No label takes its value from a request, so the series are bounded."""
 
 import threading
+from functools import cache
 from typing import NamedTuple
 
 import prometheus_client
@@ -42,10 +43,16 @@ class Metrics:
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector("cvaformer", registry=self.registry)
-        self.request_duration = self._histogram(
+        duration = self._histogram(
             "request_duration_seconds", "From a request's headers to its answer.", "route"
         )
-        self.requests = self._counter("requests", "Requests answered.", "route", "status")
+        requests = self._counter("requests", "Requests answered.", "route", "status")
+
+        @cache
+        def request_series(route: str, status: int) -> tuple[Counter, Histogram]:
+            return requests.labels(route, status), duration.labels(route)
+
+        self.request_series = request_series
         self.in_flight = self._gauge("requests_in_flight", "Forecast requests being handled.")
         self.queue_wait = self._histogram("queue_wait_seconds", "A request's wait for the engine.")
         self.engine_seconds = self._histogram("engine_seconds", "The time that a batch took.")
@@ -64,6 +71,11 @@ class Metrics:
         )
         self._live: dict[str, dict[int, LiveCounters]] = {}
         self._lock = threading.Lock()
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        count, duration = self.request_series(route, status)
+        count.inc()
+        duration.observe(seconds)
 
     def live(self, model: str, version: int) -> LiveCounters:
         """That version's series. Those of the version that was used longest ago make way."""

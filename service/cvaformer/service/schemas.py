@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from cvaformer.data.options import TableOptions
+from cvaformer.model.engines.engine import Precision
 from cvaformer.model.manifest import Scores
 from cvaformer.model.quantiles import LEVELS
 from cvaformer.service import limits
@@ -146,6 +147,8 @@ class ModelDetails(ModelVersions):
     """How the training table was read."""
     engine: str
     device: str
+    precision: Precision
+    """The one that runs: exact, if fast was asked for and this version or device lacks it."""
     example: dict[str, Any]
     """A request for /forecast that works, with made-up values."""
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
-from cvaformer.model.checkpoint import GRAPH, Checkpoint, CheckpointError
-from cvaformer.model.engines.engine import Device, EngineName
+from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, Checkpoint, CheckpointError
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.service.answers import answer_all
 from cvaformer.service.example import example_request
 from cvaformer.service.question import Question
 from cvaformer.service.schemas import ForecastRequest
+from cvaformer.service.settings import ServeSettings
 from cvaformer.service.window import WindowBuilder
 
 NAME_VALUES = 8  # a list's name and the objects around it take the room of this many values
@@ -21,23 +21,26 @@ Signature = frozenset[tuple[str, int, int]]
 
 
 class ServedModel:
-    def __init__(self, checkpoint: Checkpoint, device: Device, engine: EngineName) -> None:
+    def __init__(self, checkpoint: Checkpoint, settings: ServeSettings) -> None:
         self.name, self.version = checkpoint.name, checkpoint.version
         self.manifest, self.layout = checkpoint.manifest, checkpoint.manifest.layout
         self.signature = signature_of(checkpoint.folder)
-        # The graph and its weights take about as much room in memory as on the disk.
-        self.size = sum(size for name, size, _ in self.signature if name.startswith(GRAPH))
         self.last_used = time.monotonic()
         self.example = example_request(checkpoint)
         self._builder = WindowBuilder(self.layout, self.manifest.table_options)
         try:
-            self.forecaster = Forecaster(checkpoint, device, engine)
+            self.forecaster = Forecaster(
+                checkpoint, settings.device, settings.engine, settings.precision, settings.threads
+            )
             self._gate_width = self._warm_up(checkpoint)
         except InputError:
             raise
         except Exception as error:  # an engine has exception classes of its own
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
         self.engine = self.forecaster.predictor.engine
+        # The graph and its weights take about as much room in memory as on the disk.
+        graph = FAST_GRAPH if self.engine.precision == "fast" else GRAPH
+        self.size = sum(size for name, size, _ in self.signature if name.startswith(graph))
 
     def question(self, request: ForecastRequest) -> Question:
         return Question.of(request, self._builder, self.layout.horizon)
@@ -61,6 +64,7 @@ class ServedModel:
             **self.manifest.model_dump(include=of_manifest),
             "engine": self.engine.name,
             "device": self.engine.device,
+            "precision": self.engine.precision,
             "example": self.example,
         }
 

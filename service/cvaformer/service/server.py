@@ -10,7 +10,8 @@ import uvicorn
 
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.app import create_app
-from cvaformer.service.http.protocol import BoundedHeaders
+from cvaformer.service.http.protocol import protocol_for
+from cvaformer.service.http.refusals import Refusals
 from cvaformer.service.logs import log_as_json
 from cvaformer.service.settings import ServeSettings
 from cvaformer.service.state import Service
@@ -33,7 +34,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             create_app(service),
             lifespan="on",
-            http=BoundedHeaders,
+            http=protocol_for(Refusals(service.batcher.budget, service.metrics)),
             ws="none",
             log_config=None,
             access_log=False,

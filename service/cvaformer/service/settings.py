@@ -7,7 +7,8 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cvaformer.data.errors import InputError
-from cvaformer.model.engines.engine import Device, EngineName
+from cvaformer.model.engines.cores import usable_cores
+from cvaformer.model.engines.engine import Device, EngineName, Precision
 
 MEGABYTE = 2**20
 
@@ -22,6 +23,8 @@ class ServeSettings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     device: Device = "auto"
     engine: EngineName = "auto"
+    precision: Precision = "exact"
+    threads: int = Field(default_factory=usable_cores, ge=1)
     default_model: str | None = None
     api_key: SecretStr | None = None  # has no flag: every user of a machine can read those
     timeout: float = Field(30, gt=0)

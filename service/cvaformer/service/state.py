@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from cvaformer.model.engines.engine import RUNS_AT_ONCE
 from cvaformer.service.batcher import STOPPED, Batcher
 from cvaformer.service.catalog import NO_MODEL, Catalog
 from cvaformer.service.errors import NotReadyError
@@ -20,7 +21,8 @@ class Service:
         self.stopping = False
         self.metrics = Metrics()
         self.catalog = Catalog(settings, self.metrics)
-        self.batcher = Batcher(settings.queue_tokens, settings.stall_timeout, self.metrics)
+        workers = min(settings.threads, RUNS_AT_ONCE)
+        self.batcher = Batcher(workers, settings.queue_tokens, settings.stall_timeout, self.metrics)
         live_bytes = settings.live_megabytes * MEGABYTE
         self._monitor = Monitor(live_bytes, self.metrics) if live_bytes else None
         self.forecasting = Forecasting(self.catalog, self.batcher, self._monitor)

@@ -97,7 +97,7 @@ class VersionCache:
             raise CheckpointError(last.reason)
         try:
             checkpoint = self._store.open(name, version)
-            model = ServedModel(checkpoint, self._settings.device, self._settings.engine)
+            model = ServedModel(checkpoint, self._settings)
         except CheckpointError as error:
             until = time.monotonic() + RETRY_SECONDS
             self._refusals[name, version] = _Refusal(signature, str(error), until)

@@ -85,7 +85,7 @@ class WindowBuilder:
         if request.end is not None:
             raise InputError("Give end or timestamps, not both.")
         _check_count("timestamps", len(request.timestamps), "history", rows)
-        return anchor_rows(request.timestamps, *calendar)
+        return anchor_rows(request.timestamps, *calendar, sparse=self._absent_is_zero)
 
     def _future(
         self, request: ForecastRequest, anchor: Anchor | None, horizon: int, late: int

@@ -1,26 +1,33 @@
-"""Writing a network's weights and ONNX graph, and proving that the graph computes the same."""
+"""Writing a network's weights and ONNX graphs, and checking that the graphs compute the same."""
 
 import copy
 import logging
+import math
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx_ir
 import torch
-from numpy.typing import NDArray
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from cvaformer.model.checkpoint import GRAPH, WEIGHTS
+from cvaformer.data.arrays import Ints
+from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, WEIGHTS
+from cvaformer.model.engines.engine import Engine
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.manifest import FastCheck
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import Network, fold
+from cvaformer.training.eight_bits import to_eight_bits
+from cvaformer.training.examples import Examples, ExampleSource
+from cvaformer.training.split import thin
 
+CHECKED_WINDOWS = 8
+FAST_CHECK_TOKENS = 1024  # both precisions see the same windows, so a few show the difference
 TOLERANCE = 1e-3  # of the window's deviation; rounding stays a hundred times below it
 # ONNX Runtime repacks the large matrices but keeps other outside tensors mapped from their file,
 # where overwriting them would kill a server. So those stay inside the graph.
@@ -42,14 +49,16 @@ class _Positional(nn.Module):
         return tuple(output.clone() for output in self.network(Inputs(*inputs)).values())
 
 
-def write_network(folder: Path, network: Network, examples: dict[str, NDArray[Any]]) -> None:
-    """`examples` are real prepared windows, for tracing and for the check."""
+def write_network(folder: Path, network: Network, validation: ExampleSource) -> FastCheck | None:
+    """The 8-bit graph is kept only if it passes the check that is returned."""
+    examples = _examples(validation, validation.origins[-CHECKED_WINDOWS:]).inputs
     expected = TorchEngine(network, "cpu").run(examples)
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     (folder / WEIGHTS).write_bytes(save(weights))
     # Tracing fixes the size of an axis of 1, so it needs two windows.
     pair = {name: array[[0, -1]] for name, array in examples.items()}
-    _export(fold(copy.deepcopy(network)), Inputs.from_arrays(pair, "cpu"), list(expected), folder)
+    model = _export(fold(copy.deepcopy(network)), Inputs.from_arrays(pair, "cpu"), list(expected))
+    _save(model, folder / GRAPH)
     engine = OnnxEngine(folder / GRAPH, "cpu")
     for rows in (slice(None), slice(1)):
         found = engine.run({name: array[rows] for name, array in examples.items()})
@@ -57,9 +66,33 @@ def write_network(folder: Path, network: Network, examples: dict[str, NDArray[An
             if not np.allclose(found[name], values[rows], rtol=TOLERANCE, atol=TOLERANCE):
                 difference = np.abs(found[name] - values[rows]).max()
                 raise ExportError(f"ONNX and torch differ by {difference:.2g} in {name!r}.")
+    if not to_eight_bits(model):
+        return None
+    _save(model, folder / FAST_GRAPH)
+    check = _compare(engine, OnnxEngine(folder / FAST_GRAPH, "cpu"), validation)
+    if not check.passed:
+        for path in folder.glob(f"{FAST_GRAPH}*"):
+            path.unlink()
+    return check
 
 
-def _export(network: Network, example: Inputs, outputs: list[str], folder: Path) -> None:
+def _examples(source: ExampleSource, origins: Ints) -> Examples:
+    return source.examples(origins, source.cutter.cut(origins))
+
+
+def _compare(exact: Engine, fast: Engine, validation: ExampleSource) -> FastCheck:
+    most = math.ceil(FAST_CHECK_TOKENS / len(validation.cutter.layout.columns))
+    examples = _examples(validation, thin(validation.origins, most))
+    scored = ~np.isnan(examples.truth)
+
+    def mae(engine: Engine) -> float:
+        errors = engine.run(examples.inputs)["forecast"] * examples.unit - examples.truth
+        return float(np.abs(errors[scored]).sum() / max(scored.sum(), 1))
+
+    return FastCheck(windows=len(scored), exact_mae=mae(exact), fast_mae=mae(fast))
+
+
+def _export(network: Network, example: Inputs, outputs: list[str]) -> onnx_ir.Model:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     # The fused attention exports with a transpose that ONNX Runtime runs slowly.
     for module in network.modules():
@@ -77,9 +110,8 @@ def _export(network: Network, example: Inputs, outputs: list[str], folder: Path)
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # it holds this machine's source paths
-    onnx_ir.save(
-        program.model,
-        folder / GRAPH,
-        external_data=f"{GRAPH}.data",
-        size_threshold_bytes=INLINE_BYTES,
-    )
+    return program.model
+
+
+def _save(model: onnx_ir.Model, path: Path) -> None:
+    onnx_ir.save(model, path, external_data=f"{path.name}.data", size_threshold_bytes=INLINE_BYTES)

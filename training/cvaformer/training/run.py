@@ -37,7 +37,6 @@ from cvaformer.training.split import Split, origins_between, series_ends
 from cvaformer.training.yardsticks import held_out_yardsticks, yardsticks
 
 REFIT_TIME_SHARE = 0.3
-CHECKED_WINDOWS = 8
 
 
 @dataclass(frozen=True)
@@ -143,13 +142,10 @@ class Run:
         return Surroundings(self.device, self.seed, saved, self.progress)
 
     def _publish(self, fitter: Fitter, manifest: Manifest, source: ExampleSource) -> Checkpoint:
-        origins = source.origins[-CHECKED_WINDOWS:]
-        examples = source.examples(origins, source.cutter.cut(origins)).inputs
-
         def write(folder: Path) -> None:
-            write_network(folder, fitter.network, examples)
+            fast = write_network(folder, fitter.network, source)
             (folder / RIDGE).write_bytes(save({"weights": fitter.ridge}))
-            seal(folder, manifest)
+            seal(folder, manifest.model_copy(update={"fast": fast}))
 
         bar = self.progress.add_task("export", total=None)
         checkpoint = self.store.publish(self.name, write)

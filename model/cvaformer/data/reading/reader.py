@@ -19,6 +19,7 @@ from cvaformer.data.reading.row_times import read_row_times, refuse_swapped_date
 from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
+from cvaformer.data.reading.until import KnownAhead, known_only, with_known_future
 from cvaformer.data.reading.zones import zone_name
 from cvaformer.data.table import Table
 from cvaformer.data.wording import counted, moment
@@ -33,12 +34,14 @@ def read_table(
     variables: Sequence[str] | None = None,
     remembered: TableOptions | None = None,
     keep: Sequence[str] = (),
+    ahead: KnownAhead | None = None,
 ) -> Table:
     """Read a wide or long table into regular series, or raise an `InputError` that says why not.
 
     `variables` are a model's: exactly those columns are read, in that order, whatever they hold.
     `remembered` is the training table's `Table.options`. It settles what this table leaves open.
     `keep` names columns that the user asked for, which are never left out as counters or stopped.
+    `ahead` names the variables that are read beyond `options.until`.
     """
     past = remembered or _NO_OPTIONS
     found = _read_rows(_open(source, options, past), options, past, variables, keep)
@@ -49,7 +52,7 @@ def read_table(
             raise InputError(
                 f"--until {options.until} is before the first row, {moment(rows.times.min())}."
             )
-        rows = rows.where(early)
+        rows = with_known_future(rows, early, ahead) if ahead else rows.where(early)
 
     missing = _missing(options, past)
     sentinels.mask_sentinels(rows.values, rows.variables, missing)
@@ -70,6 +73,9 @@ def read_table(
         if absent is None:
             counts.ask_about_absent_rows(rows, placement)
     table = grid.lay_out(*grid.without_strays(rows, placement, notes), absent, notes)
+    if options.until and ahead:  # a later step with no row must not count as a target of zero
+        late = ~up_to(table.times, options.until, found.options.date_format)
+        table = replace(table, values=known_only(table.values, table.variables, late, ahead))
 
     zone = clock.zone_of(table.times)
     settled = {

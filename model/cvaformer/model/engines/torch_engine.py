@@ -1,5 +1,6 @@
 """Torch, on the CPU or CUDA."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from cvaformer.data.arrays import Floats
-from cvaformer.model.engines.engine import Device, DeviceError
+from cvaformer.model.engines.engine import Device, DeviceError, Precision
 from cvaformer.model.networks.contract import Inputs
 
 
@@ -27,12 +28,15 @@ def torch_device(device: Device) -> str:
 
 class TorchEngine:
     name = "torch"
+    precision: Precision = "exact"
 
     def __init__(self, network: nn.Module, device: str) -> None:
         self.device = device
         self._network = network.to(device).eval()
+        self._turn = threading.Lock()  # each caller would bring its own set of threads
 
     @torch.inference_mode()
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
-        outputs = self._network(Inputs.from_arrays(inputs, self.device))
-        return {name: output.float().cpu().numpy() for name, output in outputs.items()}
+        with self._turn:
+            outputs = self._network(Inputs.from_arrays(inputs, self.device))
+            return {name: output.float().cpu().numpy() for name, output in outputs.items()}

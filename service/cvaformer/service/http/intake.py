@@ -1,7 +1,6 @@
 """Bounds on a forecast request: its size, its share of memory, and how long it may take."""
 
 import asyncio
-import time
 from functools import partial
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,18 +10,15 @@ from cvaformer.service.errors import (
     DeadlineError,
     HungUpError,
     InvalidError,
-    OverloadedError,
     SlowUploadError,
     TooLargeError,
 )
-from cvaformer.service.http.reporting import FORECAST_ROUTES, header
+from cvaformer.service.http.reporting import header, is_forecast
 from cvaformer.service.limits import MAX_BODY_BYTES
 from cvaformer.service.settings import MEGABYTE
 from cvaformer.service.state import Service
 
 PIECE_BYTES = 2**18
-REFUSALS_A_SECOND = 1000
-LONGEST_REFUSAL_SECONDS = 0.1
 
 
 class Intake:
@@ -30,27 +26,15 @@ class Intake:
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
-        self._queue = service.batcher.budget
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._timeout = service.settings.timeout
         self._in_flight = service.metrics.in_flight
-        self._next_refusal = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or scope["path"] not in FORECAST_ROUTES:
+        if not is_forecast(scope):
             return await self._app(scope, receive, send)
-        if self._queue.exhausted:
-            await self._pace_refusal()
-            raise OverloadedError  # before the body is read, so that refusing costs little
         with self._in_flight.track_inprogress(), self._memory.claim() as memory:
             return await self._handle(scope, receive, send, memory)
-
-    async def _pace_refusal(self) -> None:
-        """Callers that retry at once would otherwise take the cores that the engine needs."""
-        now = time.monotonic()
-        wait = min(max(self._next_refusal - now, 0), LONGEST_REFUSAL_SECONDS)
-        self._next_refusal = now + wait + 1 / REFUSALS_A_SECOND
-        await asyncio.sleep(wait)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send, memory: Claim) -> None:
         hang_up = None

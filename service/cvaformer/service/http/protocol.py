@@ -1,12 +1,17 @@
-"""uvicorn's fast parser, which by itself keeps headers of any size in memory."""
+"""What must happen in uvicorn's fast parser, before a request reaches the application."""
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn._types import ASGI3Application
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from cvaformer.service.http.refusals import Refusals
 from cvaformer.service.limits import MAX_HEADER_BYTES
 
 
 class BoundedHeaders(HttpToolsProtocol):
-    """Closes a connection that sends too much that is not a body: a URL, headers or trailers."""
+    """Closes a connection that sends too much that is not a body: a URL, headers or trailers.
+
+    uvicorn would keep any amount of it in memory.
+    """
 
     _header_bytes = 0
 
@@ -23,3 +28,30 @@ class BoundedHeaders(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._header_bytes = 0
         super().on_message_complete()
+
+
+def protocol_for(refusals: Refusals) -> type[BoundedHeaders]:
+    class Refusing(BoundedHeaders):
+        """Answers a full queue's 429 in one write. Through the application it costs far more."""
+
+        def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
+            # The application waits for a caller that does not read its answers.
+            if self.flow.write_paused or not refusals.applies(cycle.scope):
+                return super()._start_asgi_task(cycle, app)
+            wait = refusals.take_turn()
+            self.loop.call_later(wait, self._refuse, cycle, wait)
+            return None
+
+        def _refuse(self, cycle: RequestResponseCycle, waited: float) -> None:
+            if self.transport.is_closing():
+                return
+            closing = [] if cycle.keep_alive else [(b"connection", b"close")]
+            headers = cycle.default_headers + closing
+            self.transport.write(refusals.answer(cycle.scope, headers, waited))
+            cycle.response_started = cycle.response_complete = True
+            cycle.body = bytearray()
+            if closing:
+                self.transport.close()
+            self.on_response_complete()
+
+    return Refusing

@@ -4,9 +4,9 @@ import logging
 import random
 import re
 import time
-from functools import cache
+from collections.abc import Mapping
+from typing import Any
 
-from prometheus_client import Counter, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cvaformer.data.errors import InputError
@@ -23,33 +23,38 @@ _ROUTES = {*FORECAST_ROUTES, *POLLED_ROUTES, "/models", "/docs", "/openapi.json"
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 
 
-def header(scope: Scope, name: bytes) -> bytes:
+Head = Mapping[str, Any]  # an ASGI scope, as uvicorn or as Starlette types it
+
+
+def header(scope: Head, name: bytes) -> bytes:
     for key, value in scope["headers"]:
         if key == name:
             return bytes(value)
     return b""
 
 
+def is_forecast(scope: Head) -> bool:
+    return scope.get("method") == "POST" and scope["path"] in FORECAST_ROUTES
+
+
+def request_id_of(scope: Head) -> str:
+    given = header(scope, b"x-request-id")
+    return given.decode() if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
+
+
 class Reporting:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app = app
-
-        @cache
-        def series(route: str, status: int) -> tuple[Counter, Histogram]:
-            return metrics.requests.labels(route, status), metrics.request_duration.labels(route)
-
-        self._series = series
+        self._app, self._metrics = app, metrics
         # Prometheus sees no increase in a series' first sample, so these start from zero.
         for route in FORECAST_ROUTES:
             for status in (200, 404, 408, 413, 422, 429, 499, 500, 503, 504):
-                series(route, status)
+                metrics.request_series(route, status)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, route, status = time.perf_counter(), _route_of(scope["path"]), 0
-        given = header(scope, b"x-request-id")
-        request_id = given.decode() if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
+        request_id = request_id_of(scope)
         fields = {"request_id": request_id, "method": scope["method"], "route": route}
         scope["state"]["log"] = fields
 
@@ -72,9 +77,7 @@ class Reporting:
                 await response(scope, receive, send_with_id)
             del error  # it would keep this frame, and so the body, until a garbage collection
         seconds = time.perf_counter() - started
-        count, duration = self._series(route, status)
-        count.inc()
-        duration.observe(seconds)
+        self._metrics.count_request(route, status, seconds)
         # A line for each refusal would take the time that an overloaded service is short of.
         if status != OverloadedError.status and route not in POLLED_ROUTES:
             fields |= {"status": status, "milliseconds": round(seconds * 1000, 2)}

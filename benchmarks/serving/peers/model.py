@@ -1,49 +1,44 @@
-"""The model that peers serve: the torch module with LoRA unmerged and nothing folded.
+"""The model that peers serve. It gives the fields of our default answer, and checks no input."""
 
-It gives the fields of our default answer, and skips our checks on the input.
-"""
-
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel
+import numpy as np
 
+from benchmarks.serving.peers.setup import Setup
 from cvaformer.data.arrays import Floats
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.windows import Windows
 from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.networks.loading import load_network
+from cvaformer.model.engines.choose import open_engine
+from cvaformer.model.engines.cores import usable_cores
+from cvaformer.model.engines.engine import Engine
 from cvaformer.model.predictor import Predictor
 from cvaformer.service.schemas import ForecastRequest
 from cvaformer.service.window import WindowBuilder
 
 
-class Request(BaseModel):
-    history: dict[str, list[float | None]]
-    end: str | int | None = None
-    future: dict[str, list[float | None]] | None = None
-
-
-class AsTrained:
-    def __init__(self, folder: Path) -> None:
-        checkpoint = Checkpoint.open(folder)
+class PeerModel:
+    def __init__(self, setup: Setup) -> None:
+        checkpoint = Checkpoint.open(setup.folder)
         self._layout = checkpoint.manifest.layout
         self._builder = WindowBuilder(self._layout, checkpoint.manifest.table_options)
-        engine = TorchEngine(load_network(checkpoint), "cpu")
+        engine = _engine(checkpoint, setup.around, max(1, usable_cores() // setup.workers))
         self._predictor = Predictor(self._layout, checkpoint.manifest.calibration, engine)
 
-    def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:
+    def answer(
+        self, requests: Sequence[Mapping[str, Any]], *, plain_lists: bool = False
+    ) -> list[dict[str, Any]]:
         layout = self._layout
         built = [
-            self._builder.build(ForecastRequest.model_construct(**dict(each)), layout.horizon)
+            self._builder.build(ForecastRequest.model_construct(**each), layout.horizon)
             for each in requests
         ]
         result = self._predictor.predict(Windows.join([each.window for each in built]))
 
         def named(values: Floats) -> dict[str, Any]:
-            return {name: values[layout.position[name]].tolist() for name in layout.targets}
+            rows = values.tolist() if plain_lists else np.ascontiguousarray(values)
+            return {name: rows[layout.position[name]] for name in layout.targets}
 
         return [
             {
@@ -58,3 +53,15 @@ class AsTrained:
             }
             for row, (_, anchor, _) in enumerate(built)
         ]
+
+
+def _engine(checkpoint: Checkpoint, around: Any, threads: int) -> Engine:
+    if around != "torch":
+        return open_engine(checkpoint, "cpu", "onnxruntime", around, threads)
+    import torch
+
+    from cvaformer.model.engines.torch_engine import TorchEngine
+    from cvaformer.model.networks.loading import load_network
+
+    torch.set_num_threads(threads)
+    return TorchEngine(load_network(checkpoint), "cpu")  # LoRA unmerged, and nothing folded

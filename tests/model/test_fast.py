@@ -1,0 +1,86 @@
+"""`--precision fast`. Of the shared models, only `paper` has matrices that count as large."""
+
+import numpy as np
+import onnx_ir
+import pytest
+
+from cvaformer.data.prepare import prepare
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model import Forecaster
+from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, seal
+from cvaformer.model.networks.loading import load_network
+from cvaformer.model.store import ModelStore
+from cvaformer.training import eight_bits, export
+from cvaformer.training.examples import ExampleSource
+
+
+@pytest.fixture(scope="module")
+def fast(models):
+    return Forecaster.load(models, "paper", device="cpu", precision="fast")
+
+
+@pytest.fixture(scope="module")
+def cutter(fast, site):
+    return WindowCutter(fast.read(site), fast.layout)
+
+
+def test_fast_is_close_to_exact_and_only_used_when_asked_for(models, fast, cutter):
+    exact = Forecaster.load(models, "paper", device="cpu").predictor.engine
+    inputs = prepare(fast.layout, cutter.cut(np.arange(50, 900, 7))).inputs
+
+    found, expected = fast.predictor.engine.run(inputs), exact.run(inputs)
+
+    assert (exact.precision, fast.predictor.engine.precision) == ("exact", "fast")
+    assert fast.checkpoint.manifest.fast.passed
+    for output in expected:
+        assert 0 < np.abs(found[output] - expected[output]).max() < 0.02
+
+
+def test_a_fast_forecast_does_not_depend_on_its_neighbours(fast, cutter):
+    inputs = prepare(fast.layout, cutter.cut(np.arange(50, 900, 70))).inputs
+    before = fast.predictor.engine.run(inputs)
+    inputs["past"][1:] *= -1000
+    inputs["past"][-1] = np.nan
+
+    after = fast.predictor.engine.run(inputs)
+
+    for output in before:
+        np.testing.assert_array_equal(after[output][0], before[output][0])
+
+
+def test_a_graph_that_moves_the_error_is_left_out(fast, cutter, tmp_path, monkeypatch, caplog):
+    parent, to_eight_bits = fast.checkpoint, export.to_eight_bits
+    validation = ExampleSource(cutter, np.arange(800, 900), fast.layout.scales[None])
+
+    def spoil(model):
+        to_eight_bits(model)
+        for name, value in model.graph.initializers.items():
+            if value.const_value.dtype == onnx_ir.DataType.INT8:
+                value.const_value = onnx_ir.tensor(
+                    np.full_like(value.const_value.numpy(), 63), name=name
+                )
+        return True
+
+    def write(folder):
+        check = export.write_network(folder, load_network(parent), validation)
+        seal(folder, parent.manifest.model_copy(update={"fast": check}))
+
+    monkeypatch.setattr(eight_bits, "FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr(export, "to_eight_bits", spoil)
+    monkeypatch.setattr(export, "_export", lambda *_: onnx_ir.load(parent.folder / GRAPH))
+    checkpoint = ModelStore(tmp_path).publish("paper", write)
+
+    assert not list(checkpoint.folder.glob(f"{FAST_GRAPH}*"))
+    assert Forecaster(checkpoint, "cpu", precision="fast").predictor.engine.precision == "exact"
+    assert "8 bits moved its validation MAE" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "engine", "reason"),
+    [("site", "onnxruntime", "too small"), ("paper", "torch", "needs ONNX Runtime on the CPU")],
+)
+def test_where_there_is_no_fast_path_exact_runs_and_says_why(models, caplog, name, engine, reason):
+    forecaster = Forecaster.load(models, name, device="cpu", engine=engine, precision="fast")
+
+    assert forecaster.predictor.engine.precision == "exact"
+    assert reason in caplog.text
