@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
 def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> float:
     """The median time of the engine alone on a batch that is already prepared."""
     run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
-    return float(np.median(_times(run, seconds)))
+    return typical_seconds(run, seconds)
 
 
 def engine_capacity(forecaster: Forecaster, seconds: float) -> float:
@@ -108,15 +109,16 @@ def engine_capacity(forecaster: Forecaster, seconds: float) -> float:
         windows = max(1, tokens // len(forecaster.layout.columns))
         run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
         with ThreadPoolExecutor(callers) as pool:
-            each = pool.map(_times, [run] * callers, [seconds] * callers)
-            rates.append(sum(windows / float(np.median(times)) for times in each))
+            each = pool.map(typical_seconds, [run] * callers, [seconds] * callers)
+            rates.append(sum(windows / taken for taken in each))
     return max(rates)
 
 
-def _times(run: Callable[[], object], seconds: float) -> list[float]:
+def typical_seconds(run: Callable[[], object], seconds: float) -> float:
+    """The median over the runs that fill `seconds`; of two, the lower, as the first is cold."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while not times or sum(times) < seconds:
         started = time.perf_counter()
         run()
         times.append(time.perf_counter() - started)
-    return times
+    return median_low(times)

@@ -56,11 +56,12 @@ class Predictor:
     def _predict_round(self, windows: Windows, quantiles: bool) -> Prediction:
         prepared = prepare(self.layout, windows)
         outputs = self.engine.run(prepared.inputs)
-        floored = self._floored(windows)
+        floored = self._floored(windows) if self.layout.non_negative else None
 
         def restore(normalised: Floats) -> Floats:
             values = prepared.restore(normalised)
-            values[floored] = np.maximum(values[floored], 0)
+            if floored is not None:
+                values[floored] = np.maximum(values[floored], 0)
             return values
 
         return Prediction(

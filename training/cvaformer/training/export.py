@@ -5,11 +5,13 @@ import logging
 import math
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx_ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript import opset20 as op
 from safetensors.torch import save
 from torch import Tensor, nn
 
@@ -106,11 +108,19 @@ def _export(network: Network, example: Inputs, outputs: list[str]) -> onnx_ir.Mo
             input_names=list(Inputs._fields),
             output_names=outputs,
             dynamic_shapes=(tuple({0: batch} for _ in example),),
+            custom_translation_table={torch.ops.aten.softplus.default: _softplus},
             verbose=False,
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # it holds this machine's source paths
     return program.model
+
+
+def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
+    """ONNX Runtime's own takes one value at a time, and is several times slower than these."""
+    one, slope = op.CastLike(1.0, x), op.CastLike(beta, x)
+    bend = op.Log(op.Add(one, op.Exp(op.Mul(op.Abs(x), op.Neg(slope)))))
+    return op.Add(op.Relu(x), op.Div(bend, slope))
 
 
 def _save(model: onnx_ir.Model, path: Path) -> None:

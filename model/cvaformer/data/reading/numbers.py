@@ -24,6 +24,7 @@ _NUMBER = re.compile(
     r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
     r"(?(open)\))"
 )
+_BARE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
 _SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -52,18 +53,25 @@ class _Written(NamedTuple):
 
 
 def _take_apart(text: str) -> _Written | None:
+    if _BARE.fullmatch(text):  # nearly every cell, and a wide table has many to sample
+        digits = text.removeprefix("-")
+        return _Written(digits != text, digits, 0, "", _marks_for(digits))
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
     if parts is None:
         return None
-    marks = "".join(mark for mark, style in _STYLES.items() if style.fullmatch(parts["digits"]))
+    marks = _marks_for(parts["digits"])
     negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
     exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
     unit = (parts["currency"] or parts["unit"] or "").strip()
     return _Written(negative, parts["digits"], exponent, unit, marks) if marks else None
 
 
+def _marks_for(digits: str) -> str:
+    return "".join([mark for mark, style in _STYLES.items() if style.fullmatch(digits)])
+
+
 def looks_like_number(text: str) -> bool:
-    return _take_apart(text) is not None
+    return bool(_BARE.fullmatch(text)) or _take_apart(text) is not None
 
 
 def mostly_numbers(cells: pa.ChunkedArray) -> bool:
@@ -121,15 +129,13 @@ class NumberReader:
                 )
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            self._quick = dict(
-                zip(self.columns, pool.map(self._read_quickly, self.columns), strict=True)
-            )
+            self._quick = dict(zip(texts, pool.map(self._read_quickly, texts), strict=True))
 
     def read(self, name: str) -> Floats:
         cells = self.sheet.columns[name]
         if pa.types.is_temporal(cells.type):
             raise NotNumbersError("holds times")
-        values = self._quick[name]
+        values = self._quick[name] if is_text(cells) else plain_numbers(cells)
         if values is None:
             values = self._read_each_spelling(name)
         if infinite := int(np.isinf(values).sum()):
@@ -138,10 +144,8 @@ class NumberReader:
         return values
 
     def _read_quickly(self, name: str) -> Floats | None:
-        """The values, if the column needs no more than whole-column operations."""
+        """A text column's values, if it needs no more than whole-column operations."""
         cells = self.sheet.columns[name]
-        if not is_text(cells):
-            return plain_numbers(cells)
         mark = self.decimal or self._shown[name] or self.settled
         if mark is None and self.sheet.separator == ",":
             mark = "."
@@ -244,8 +248,8 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _crosses_a_thousand(texts: Sequence[str]) -> bool:
     """Whether whole hundreds stand beside numbers such as 1.020."""
-    shapes = (r"[1-9]\d\d", r"[1-9]\.\d{3}")
-    return all(any(re.fullmatch(shape, text) for text in texts) for shape in shapes)
+    shapes = map(re.compile, (r"[1-9]\d\d", r"[1-9]\.\d{3}"))
+    return all(any(map(shape.fullmatch, texts)) for shape in shapes)
 
 
 def _mark_shown(numbers: Sequence[_Written | None]) -> str | None:

@@ -83,7 +83,7 @@ def _name(label: object) -> str:
 
 def _cells(column: pd.Series | pd.Index) -> pa.ChunkedArray:
     """Integers, floats and timestamps keep their type. All else is read as a file's text is."""
-    values = pd.Series(column.array)
+    values = column if column.dtype == "float64" else pd.Series(column.array)
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object).infer_objects()
     if isinstance(values.dtype, pd.PeriodDtype):

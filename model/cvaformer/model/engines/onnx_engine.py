@@ -13,6 +13,7 @@ from cvaformer.data.arrays import Floats
 from cvaformer.model.checkpoint import FAST_GRAPH
 from cvaformer.model.engines.cores import machine_cores, usable_cores
 from cvaformer.model.engines.engine import DeviceError, Precision
+from cvaformer.model.engines.huge_pages import in_huge_pages
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
 
@@ -41,7 +42,8 @@ class OnnxEngine:
                 raise DeviceError("onnxruntime-gpu is not installed")
             onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
             providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 keeps three digits only
-        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        with in_huge_pages():
+            self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         # ONNX Runtime falls back to the CPU without an error, both on loading and on running.
         self._session.disable_fallback()
         if device == "cuda" and CUDA not in self._session.get_providers():

@@ -1,0 +1,73 @@
+"""A checkpoint's network at other numbers of variables. Its forecasts are only good for timing."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import save
+from safetensors.torch import load_file
+
+from cvaformer.data.layout import Layout
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import read_table
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model.checkpoint import RIDGE, WEIGHTS, Checkpoint, seal
+from cvaformer.model.manifest import Statistics
+from cvaformer.model.networks.loading import build_network
+from cvaformer.model.store import ModelStore
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.export import write_network
+
+CACHE = Path(__file__).parents[1] / "cache" / "widths"
+LEVEL = Statistics(mean=100, std=10, min=0, max=200)
+
+
+def at_width(original: Checkpoint, variables: int) -> Checkpoint:
+    """Built on first use, each in a models folder of its own."""
+    store = ModelStore(CACHE / f"{original.manifest.files[WEIGHTS][:12]}-{variables}")
+    if not store.versions("timed"):
+        built = store.publish("timed", lambda folder: _write(folder, original, variables))
+        store.promote(built.name, built.version)
+    return store.open("timed", None)
+
+
+def made_up_rows(checkpoint: Checkpoint, layout: Layout, rows: int) -> pd.DataFrame:
+    """One series that follows the training rows, with readings of five digits."""
+    start = checkpoint.manifest.used_through
+    origin = pd.Index([start if isinstance(start, int) else pd.Timestamp(start)])
+    values = np.random.default_rng(rows).normal(LEVEL.mean, LEVEL.std, (rows, len(layout.columns)))
+    frame = pd.DataFrame(values.round(2), columns=layout.variables)
+    frame.insert(0, "time", layout.grid.shift(origin, np.arange(1, rows + 1)))
+    return frame
+
+
+def _write(folder: Path, original: Checkpoint, variables: int) -> None:
+    old, names = original.manifest, tuple(f"v{index}" for index in range(variables))
+    changes = {
+        "variables": names,
+        "targets": names,
+        "known": (),
+        "non_negative": (),
+        "mean_targets": (),
+        "scaling": dict.fromkeys(names, (LEVEL.mean, LEVEL.std)),
+    }
+    layout = Layout(**old.layout.model_dump() | changes)
+    network = build_network(layout, old.network)
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    weights = load_file(original.folder / WEIGHTS).items()
+    network.load_state_dict({n: w for n, w in weights if w.shape == shapes[n]}, strict=False)
+
+    table = read_table(made_up_rows(original, layout, layout.lookback + layout.horizon + 1))
+    origins = layout.lookback - 1 + np.arange(2)
+    validation = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
+    changes = {
+        "fast": write_network(folder, network.eval(), validation),
+        "layout": layout,
+        "statistics": dict.fromkeys(names, LEVEL),
+        "calibration": old.calibration.model_validate(
+            {"by_target": (1.0,) * variables, "by_step": old.calibration.by_step}
+        ),
+        "table_options": TableOptions(time="time", freq=layout.frequency),
+    }
+    (folder / RIDGE).write_bytes(save({"weights": original.ridge()}))
+    seal(folder, old.model_copy(update=changes))
