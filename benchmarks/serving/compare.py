@@ -35,7 +35,7 @@ class Tuning(NamedTuple):
 UNBATCHED = Tuning(1, 1, 0)
 TUNINGS = {
     UNBATCHED: (1, 4),
-    Tuning(1, 32, 2): (4, 16, CROWD),
+    Tuning(1, 32, 2): CALLERS,
     Tuning(1, CROWD, 10): (CROWD,),
     Tuning(usable_cores(), max(2, CROWD // usable_cores()), 10): (16, CROWD),
 }

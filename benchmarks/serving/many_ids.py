@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from benchmarks import saved
 from benchmarks.serving import subject
 from benchmarks.serving.processes import our_command, running
 from cvaformer.client import Client
@@ -57,22 +58,17 @@ def main() -> None:
         forecaster, frame = Forecaster(checkpoint, "cpu"), many_ids(checkpoint, arguments.ids)
         read = partial(forecaster.read, frame, TableOptions(id=("series",)))
         reading, table = best_time(read, arguments.repeats)
-        batch = forecaster.predictor.batch_size
-        engine = subject.engine_seconds(forecaster, batch, 2) * arguments.ids / batch
         routes: dict[str, Callable[[Table], TableForecasts]] = {
             "Forecaster": forecaster.forecast_table,
             "Client": client.forecasts,
         }
-        print(f"{arguments.ids:,} ids, {len(frame):,} rows")
-        print(f"The engine alone: {engine:.2f} s. Reading the DataFrame: {reading:.2f} s.")
-        frames = []
+        engine = arguments.ids / subject.engine_capacity(forecaster, 1)
+        figures, frames = {"ids": arguments.ids, "rows": len(frame), "engine": engine}, []
         for name, route in routes.items():
             seconds, result = best_time(partial(route, table), arguments.repeats)
             frames.append(result.frame)
-            print(
-                f"{name}: {seconds:.2f} s, {seconds / engine:.2f} times the engine; "
-                f"{(seconds + reading) / engine:.2f} with reading."
-            )
+            figures[name] = reading + seconds
+    saved.save("many ids", checkpoint.name, figures)
     local, remote = frames[0].forecast, frames[-1].forecast
     if not np.allclose(local, remote, rtol=0, atol=1e-4 * local.std()):
         sys.exit("The client's forecasts differ from the Forecaster's.")

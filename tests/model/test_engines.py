@@ -1,3 +1,5 @@
+import ctypes
+import mmap
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +12,7 @@ import torch
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.engines import choose, cores
+from cvaformer.model.engines import choose, cores, huge_pages
 from cvaformer.model.engines.engine import DeviceError
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.loading import load_network
@@ -79,6 +81,19 @@ def test_threads_follow_the_quota_and_the_physical_cores(tmp_path, monkeypatch, 
     monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
 
     assert cores.usable_cores() == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="huge pages are asked for on Linux only")
+def test_only_memory_that_is_in_use_is_moved_to_huge_pages():
+    size = 8 * huge_pages.HUGE_PAGE
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_DONTDUMP)  # keeps the mapping apart from its neighbours
+        middle = (
+            ctypes.addressof(ctypes.c_char.from_buffer(memory)) + size // 2
+        ) // huge_pages.HUGE_PAGE
+        assert middle not in huge_pages._filled_pages()
+        memory.write(bytes(size))
+        assert middle in huge_pages._filled_pages()
 
 
 @pytest.mark.skipif(TORCH_CUDA, reason="CUDA works here")

@@ -1,6 +1,6 @@
 """Batching across callers: inference threads, behind a queue that is bounded by work.
 
-A thread never waits for a batch to fill: it takes what queued up during the last one. Callers
+An idle engine never waits for a batch to fill: it takes what queued up during the last one. Callers
 take turns, so one with many items delays the others by one batch and not by all of its own.
 """
 
@@ -10,7 +10,8 @@ import threading
 import time
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol
 
 from cvaformer.service.budget import Budget
 from cvaformer.service.errors import NotReadyError
@@ -19,6 +20,9 @@ from cvaformer.service.metrics import Metrics
 logger = logging.getLogger(__name__)
 
 STOPPED = "The inference engine has stopped. Try another replica, and restart this one."
+# Each batch reads all the weights, so less work than this is better off in the first thread's next
+# batch than in one beside it.
+FEWEST_TOKENS_ALONGSIDE = 128
 
 
 class Runner(Hashable, Protocol):
@@ -52,17 +56,26 @@ class _Job:
         return len(self.results) == len(self.items)
 
 
+class _Worker(NamedTuple):
+    fewest_tokens: int  # that must be waiting for it to take a batch
+    called: threading.Condition
+
+
 class Batcher:
     def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
         self.budget = Budget(capacity)
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._workers = [
+            _Worker(FEWEST_TOKENS_ALONGSIDE if place else 1, threading.Condition(self._lock))
+            for place in range(workers)
+        ]
         self._closing = False
         self._running: list[float] = []  # when each batch under way began, oldest first
         self._threads = [
-            threading.Thread(target=self._work, name="inference", daemon=True)
-            for _ in range(workers)
+            threading.Thread(target=self._work, args=[worker], name="inference", daemon=True)
+            for worker in self._workers
         ]
         metrics.queue_capacity.set(capacity)
         metrics.queue_tokens.set_function(lambda: self.budget.used)
@@ -78,16 +91,16 @@ class Batcher:
             raise NotReadyError(STOPPED)
         with self.budget.claim(sum(runner.tokens * len(items) for runner, items in work.items())):
             jobs = [_Job(*each, self._loop.create_future()) for each in work.items()]
-            with self._changed:
+            with self._lock:
                 self._queue |= dict.fromkeys(jobs)
-                self._changed.notify()
+                self._call_workers()
             try:
                 for job in jobs:
                     await job.done
                     if not job.finished:
                         raise NotReadyError(STOPPED)
             finally:
-                with self._changed:
+                with self._lock:
                     for job in jobs:
                         self._queue.pop(job, None)
         return [[job.results[at] for at in range(len(job.items))] for job in jobs]
@@ -103,32 +116,40 @@ class Batcher:
             await asyncio.sleep(min(1, self._stall_timeout / 4))
             if not self.healthy and self._queue:
                 logger.error(STOPPED)
-                with self._changed:
+                with self._lock:
                     _wake(list(self._queue))
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closing = True
-            self._changed.notify_all()
+            self._call_workers()
         if self.healthy:
             for thread in self._threads:
                 thread.join(self._stall_timeout)
 
-    def _work(self) -> None:
-        while self._run_next_batch():
+    def _call_workers(self) -> None:
+        for worker in self._workers:
+            if self._is_needed(worker):
+                worker.called.notify()
+
+    def _is_needed(self, worker: _Worker) -> bool:
+        waiting = (job.runner.tokens * (len(job.items) - job.taken) for job in self._queue)
+        return self._closing or any(each >= worker.fewest_tokens for each in accumulate(waiting))
+
+    def _work(self, worker: _Worker) -> None:
+        while self._run_next_batch(worker):
             pass
 
-    def _run_next_batch(self) -> bool:
-        with self._changed:
-            first = self._changed.wait_for(lambda: self._closing or self._next_job())
-            if not isinstance(first, _Job):
+    def _run_next_batch(self, worker: _Worker) -> bool:
+        with self._lock:
+            worker.called.wait_for(lambda: self._is_needed(worker))
+            if self._closing:
                 return False
-            shares, started = self._take_shares(first.runner), time.monotonic()
+            runner = next(job.runner for job in self._queue if job.taken < len(job.items))
+            shares, started = self._take_shares(runner), time.monotonic()
             self._running.append(started)
-            if self._next_job():
-                self._changed.notify()
         items = [job.items[at] for job, share in shares.items() for at in share]
-        results = iter(_run_apart(first.runner, items))
+        results = iter(_run_apart(runner, items))
         self._metrics.engine_seconds.observe(time.monotonic() - started)
         self._metrics.batch_size.observe(len(items))
         for job, share in shares.items():
@@ -137,9 +158,6 @@ class Batcher:
             job.results.update({at: next(results) for at in share})
         self._end_turn(list(shares), started)
         return True
-
-    def _next_job(self) -> _Job | None:
-        return next((job for job in self._queue if job.taken < len(job.items)), None)
 
     def _take_shares(self, runner: Runner) -> dict[_Job, range]:
         """The next items of each job that can share a batch, for as long as there is room."""
@@ -155,7 +173,7 @@ class Batcher:
 
     def _end_turn(self, jobs: Sequence[_Job], started: float) -> None:
         finished = []
-        with self._changed:
+        with self._lock:
             self._running.remove(started)
             for job in jobs:
                 if job not in self._queue:
