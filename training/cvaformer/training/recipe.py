@@ -138,7 +138,7 @@ SELLM_PRESETS: dict[str, Recipe] = {
         point="mean",
         network=NetworkSettings(architecture="sellm", blocks=2, dropout=0.1, sellm=SELLMSettings()),
         segments=SegmentStage(
-            learning_rate=5e-4,
+            learning_rate=1e-3,
             batch=32,
             batch_tokens=2**20,  # variables that are only read cost it nothing
             most_targets=1,
