@@ -63,9 +63,10 @@ def score(
                 sizes = np.abs(errors[..., :horizon])
                 sums[horizon] += len(origins) * np.array([1, np.mean(sizes**2), np.mean(sizes)])
         first = max(first, stop - longest)
+    totals = {horizon: each.tolist() for horizon, each in sums.items()}
     return {
         str(horizon): {"mse": squared / windows, "mae": absolute / windows, "windows": int(windows)}
-        for horizon, (windows, squared, absolute) in sums.items()
+        for horizon, (windows, squared, absolute) in totals.items()
     }
 
 
