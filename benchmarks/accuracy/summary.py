@@ -2,6 +2,8 @@
 
 from statistics import geometric_mean
 
+from benchmarks.markdown import table
+
 BASELINES = ("last_value", "seasonal_naive", "ridge")
 METRICS = ("mse", "mae", "pinball")
 ROWS = {
@@ -40,16 +42,14 @@ def summarise(results: dict) -> str:
     weights = "Linear / steps / temporal / textual / seasonal naive / last value"
     return "\n\n".join(
         [
-            _table(
+            table(
                 [f"Ratio to Chronos-2 on {len(compared)} tables", "MSE", "MAE", "Pinball"], means
             ),
-            _table(
+            table(
                 ["Ours / Chronos-2", "MSE", "MAE", "Pinball", "MAE over best baseline", "80% held"],
                 accuracy,
             ),
-            _table(
-                ["Table", "Look-back", weights, "Training", "Forecast", "Chronos-2 takes"], cost
-            ),
+            table(["Table", "Look-back", weights, "Training", "Forecast", "Chronos-2 takes"], cost),
         ]
     )
 
@@ -57,8 +57,3 @@ def summarise(results: dict) -> str:
 def _mean_ratio(compared: dict, row: str, metric: str) -> str:
     ratios = [f[row][metric] / f["chronos2"][metric] for f in compared.values() if metric in f[row]]
     return f"{geometric_mean(ratios):.3f}" if ratios else ""
-
-
-def _table(header: list, rows: list) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

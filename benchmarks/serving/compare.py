@@ -34,10 +34,10 @@ class Tuning(NamedTuple):
 # A lone caller is best served with no batching, and a crowd by batches that it can fill.
 UNBATCHED = Tuning(1, 1, 0)
 TUNINGS = {
-    UNBATCHED: (1, 4),
+    UNBATCHED: (1,),
     Tuning(1, 32, 2): CALLERS,
     Tuning(1, CROWD, 10): (CROWD,),
-    Tuning(usable_cores(), max(2, CROWD // usable_cores()), 10): (16, CROWD),
+    Tuning(usable_cores(), max(2, CROWD // usable_cores()), 10): (CROWD,),
 }
 
 
@@ -68,10 +68,16 @@ def peer(
         figures = measure([*program, *tuning], checkpoint, request, precision, callers, seconds)
         print(f"  {tuning}: {figures['loads']}", flush=True)
         for count, load in figures.pop("loads").items():
-            if load["per_second"] > best["loads"].get(count, {"per_second": 0})["per_second"]:
+            if count not in best["loads"] or _is_better(load, best["loads"][count], int(count)):
                 best["loads"][count] = load | {"tuning": tuning._asdict()}
                 best |= figures if int(count) == CROWD else {}
     return best
+
+
+def _is_better(load: Figures, other: Figures, callers: int) -> bool:
+    if callers == 1:
+        return load["median_ms"] < other["median_ms"]
+    return load["per_second"] > other["per_second"]
 
 
 def engine_alone(checkpoint: Checkpoint, precision: Any, seconds: int) -> Figures:
@@ -88,8 +94,8 @@ def entries(checkpoint: Checkpoint) -> dict[str, Callable[[int], Figures]]:
     for precision in PRECISIONS:
         found[f"engine, {precision}"] = partial(engine_alone, checkpoint, precision)
         found[f"cvaformer, {precision}"] = partial(ours, checkpoint, precision)
-    found["cvaformer, scored live"] = partial(ours, checkpoint, "exact", id="tracked")
-    plain = {UNBATCHED: CALLERS}
+    found["scored live, exact"] = partial(ours, checkpoint, "exact", id="tracked")
+    plain = {UNBATCHED: (1, CROWD)}
     found["FastAPI, torch"] = partial(peer, checkpoint, "plain_fastapi", "torch", plain)
     for around in ("torch", *PRECISIONS):
         for name, module in PEERS.items():
@@ -99,7 +105,7 @@ def entries(checkpoint: Checkpoint) -> dict[str, Callable[[int], Figures]]:
 
 def main() -> None:
     parser = subject.parser_for(__doc__)
-    parser.add_argument("--seconds", type=int, default=8, help="with the most callers, at least")
+    parser.add_argument("--seconds", type=int, default=5, help="with the most callers, at least")
     parser.add_argument("--only", nargs="+", default=[""], help="such as mosec, fast or machine")
     arguments = parser.parse_args()
 

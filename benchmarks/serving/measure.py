@@ -1,5 +1,6 @@
 """One server under wrk, once its answer is known to be right."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from cvaformer.model import Forecaster
 from cvaformer.model.checkpoint import Checkpoint
 
 CROWD = 64
-TURNS = 12  # the answers that each caller of a crowd waits for, at least
+TURNS = 10  # the answers that each caller waits for, at least
+SLOWEST = 20  # requests a second, for a server that answers few in its warm-up
 TOLERANCE = {"exact": 1e-3, "fast": 2e-2}  # of a variable's deviation
 
 Figures = dict[str, Any]
@@ -27,7 +29,7 @@ def measure(
     callers: Sequence[int],
     seconds: int,
 ) -> Figures:
-    """A crowd gets `seconds`, and fewer callers a third of that."""
+    """A crowd gets `seconds`, and fewer callers a quarter of that."""
     body, loads = orjson.dumps(request), {}
     expected = subject.in_process(Forecaster(checkpoint, "cpu"), request)
     with running(command, probe=body) as server:
@@ -35,18 +37,19 @@ def measure(
         answer = httpx.post(url, json=request, timeout=60, trust_env=False).json()
         if subject.deviations_between(answer, expected, request) > TOLERANCE[precision]:
             sys.exit(f"The answer of {command} differs from the Forecaster's.")
-        for count in callers:
-            crowd, length = count == CROWD, max(1, round(seconds / 3))
-            if crowd or not loads:
-                warming = wrk.post(url, body, callers=min(count, 16), seconds=1)
-            if crowd:
-                # Requests under way at the end are not counted, so a slow server gets longer.
-                rate = max([warming.goodput, *(load["per_second"] for load in loads.values())])
-                length = max(seconds, round(TURNS * CROWD / max(rate, 16)))
+
+        def load_from(count: int, length: int) -> wrk.Load:
             load = wrk.post(url, body, callers=count, seconds=length)
             if load.refused or load.dropped:
                 sys.exit(f"Some requests to {command} failed.")
-            loads[str(count)] = {"median_ms": load.median_ms, "per_second": load.goodput}
             # This is answered after whatever wrk left behind.
             httpx.post(url, json=request, timeout=60, trust_env=False)
+            return load
+
+        # Requests under way at the end are not counted, so a slow server gets a longer run.
+        warm_rate = max(load_from(max(callers), 2).goodput, SLOWEST)
+        for count in sorted(callers, reverse=True):
+            length = seconds if count == CROWD else math.ceil(seconds / 4)
+            load = load_from(count, max(length, round(TURNS * count / warm_rate)))
+            loads[str(count)] = {"median_ms": load.median_ms, "per_second": load.goodput}
         return {"loads": loads, "start_s": server.start_seconds, "mb": server.shared_megabytes()}

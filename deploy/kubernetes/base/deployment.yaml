@@ -37,7 +37,7 @@ spec:
           env:
             # Time for proxies to learn that a pod is stopping, before it takes no more requests.
             - { name: CVAFORMER_DRAIN_SECONDS, value: "10" }
-            # With no CPU limit to follow, the engine would take a thread for each of the node's cores.
+            # With no CPU limit to follow, the engine would take all the node's cores.
             - name: CVAFORMER_THREADS
               valueFrom: { resourceFieldRef: { resource: requests.cpu } }
           envFrom:

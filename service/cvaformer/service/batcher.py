@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 from cvaformer.service.budget import Budget
@@ -66,6 +65,7 @@ class Batcher:
         self.budget = Budget(capacity)
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
+        self._waiting = 0  # the tokens in the queue that no batch has taken
         self._lock = threading.Lock()
         self._workers = [
             _Worker(FEWEST_TOKENS_ALONGSIDE if place else 1, threading.Condition(self._lock))
@@ -89,10 +89,12 @@ class Batcher:
         """The results of each runner's items. On cancellation, items not yet begun are skipped."""
         if not self.healthy:
             raise NotReadyError(STOPPED)
-        with self.budget.claim(sum(runner.tokens * len(items) for runner, items in work.items())):
+        tokens = sum(runner.tokens * len(items) for runner, items in work.items())
+        with self.budget.claim(tokens):
             jobs = [_Job(*each, self._loop.create_future()) for each in work.items()]
             with self._lock:
                 self._queue |= dict.fromkeys(jobs)
+                self._waiting += tokens
                 self._call_workers()
             try:
                 for job in jobs:
@@ -103,6 +105,7 @@ class Batcher:
                 with self._lock:
                     for job in jobs:
                         self._queue.pop(job, None)
+                        self._waiting -= job.runner.tokens * (len(job.items) - job.taken)
         return [[job.results[at] for at in range(len(job.items))] for job in jobs]
 
     def start(self) -> None:
@@ -133,8 +136,7 @@ class Batcher:
                 worker.called.notify()
 
     def _is_needed(self, worker: _Worker) -> bool:
-        waiting = (job.runner.tokens * (len(job.items) - job.taken) for job in self._queue)
-        return self._closing or any(each >= worker.fewest_tokens for each in accumulate(waiting))
+        return self._closing or self._waiting >= worker.fewest_tokens
 
     def _work(self, worker: _Worker) -> None:
         while self._run_next_batch(worker):
@@ -169,6 +171,7 @@ class Batcher:
                 room -= len(share)
                 if not room:
                     break
+        self._waiting -= runner.tokens * (runner.batch_size - room)
         return shares
 
     def _end_turn(self, jobs: Sequence[_Job], started: float) -> None:

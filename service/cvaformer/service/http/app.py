@@ -32,10 +32,10 @@ def create_app(service: Service) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_query},
     )
-    add_routes(app, service)
+    endpoints = add_routes(app, service)
     app.openapi = partial(complete_schema, app, service)  # type: ignore[method-assign]
     # The last layer added is the first that a request meets.
-    app.add_middleware(Intake, service)
+    app.add_middleware(Intake, service, endpoints)
     if key := service.settings.api_key:
         app.add_middleware(RequireKey, key.get_secret_value())
     app.add_middleware(Reporting, service.metrics)

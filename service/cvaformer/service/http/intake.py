@@ -1,8 +1,10 @@
 """Bounds on a forecast request: its size, its share of memory, and how long it may take."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
+from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cvaformer.service.budget import Budget, Claim
@@ -20,12 +22,14 @@ from cvaformer.service.state import Service
 
 PIECE_BYTES = 2**18
 
+Endpoint = Callable[[Request], Awaitable[Response]]
+
 
 class Intake:
     """Gives the route `request.state.body`, and `request.state.memory` to add the answer to."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, service: Service, endpoints: Mapping[str, Endpoint]) -> None:
+        self._app, self._endpoints = app, endpoints
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._timeout = service.settings.timeout
         self._in_flight = service.metrics.in_flight
@@ -44,7 +48,8 @@ class Intake:
                 scope["state"] |= {"body": body, "memory": memory}
                 hang_up = asyncio.create_task(_end_on_hang_up(receive, deadline))
                 try:
-                    await self._app(scope, receive, partial(_send_in_pieces, send))
+                    response = await self._endpoints[scope["path"]](Request(scope))
+                    await response(scope, receive, partial(_send_in_pieces, send))
                 finally:
                     hung_up = not hang_up.cancel()
         except TimeoutError:

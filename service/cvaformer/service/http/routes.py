@@ -1,17 +1,16 @@
 """The routes. Bodies are parsed by `parsing`, which is faster than FastAPI and echoes nothing."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from cvaformer.service import schemas
 from cvaformer.service.catalog import Catalog
 from cvaformer.service.errors import InvalidError, NotReadyError, UnknownError
 from cvaformer.service.forecasting import Forecasting
+from cvaformer.service.http.intake import Endpoint
 from cvaformer.service.http.openapi import FORECAST_FAILURES, body_of, failures
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.state import Service
@@ -21,20 +20,15 @@ VersionQuery = Annotated[
 ]
 
 
-class _DirectRoute(APIRoute):
-    """Hands the request straight to its function, since there are no parameters to resolve."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
-def add_routes(app: FastAPI, service: Service) -> None:
-    _add_forecast_routes(app, service.forecasting)
+def add_routes(app: FastAPI, service: Service) -> dict[str, Endpoint]:
+    """Returns the forecast routes' functions, which `Intake` calls without FastAPI's layers."""
+    endpoints = _add_forecast_routes(app, service.forecasting)
     _add_model_routes(app, service.catalog)
     _add_operator_routes(app, service)
+    return endpoints
 
 
-def _add_forecast_routes(app: FastAPI, forecasting: Forecasting) -> None:
+def _add_forecast_routes(app: FastAPI, forecasting: Forecasting) -> dict[str, Endpoint]:
     async def forecast(request: Request) -> Response:
         """Forecast what follows a history. GET /models has an example request for each model."""
         state = request.state
@@ -49,6 +43,7 @@ def _add_forecast_routes(app: FastAPI, forecasting: Forecasting) -> None:
         state.log.update(items=len(answer["results"]))
         return JsonResponse(answer)
 
+    endpoints: dict[str, Endpoint] = {}
     for path, function, body, result in (
         ("/forecast", forecast, schemas.ForecastRequest, schemas.Forecast),
         ("/forecast/batch", forecast_batch, schemas.BatchRequest, schemas.BatchResults),
@@ -60,8 +55,9 @@ def _add_forecast_routes(app: FastAPI, forecasting: Forecasting) -> None:
             response_model=result,
             responses=FORECAST_FAILURES,
             openapi_extra=body_of(body),
-            route_class_override=_DirectRoute,
         )
+        endpoints[path] = function
+    return endpoints
 
 
 def _add_model_routes(app: FastAPI, catalog: Catalog) -> None:
