@@ -118,7 +118,8 @@ def _export(network: Network, example: Inputs, outputs: list[str]) -> onnx_ir.Mo
 
 def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     """ONNX Runtime's own takes one value at a time, and is several times slower than these."""
-    one, slope = op.Constant(value_float=1.0), op.Constant(value_float=float(beta))
+    one: Any = op.Constant(value_float=1.0)
+    slope: Any = op.Constant(value_float=float(beta))
     bend = op.Log(op.Add(one, op.Exp(op.Mul(op.Abs(x), op.Neg(slope)))))
     return op.Add(op.Relu(x), op.Div(bend, slope))
 
