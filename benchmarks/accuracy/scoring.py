@@ -84,10 +84,10 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
 
 
 def without_branches(forecaster: Forecaster) -> Predictor:
-    """The branches correct the linear path, so it takes over their weight."""
+    """The branches correct the step heads, which take over their weight."""
     network = load_network(forecaster.checkpoint)
     branches = [PARTS.index(name) for name in BRANCHES]
-    network.weights[PARTS.index("linear")] += network.weights[branches].sum()
+    network.weights[PARTS.index("steps")] += network.weights[branches].sum()
     network.weights[branches] = 0
     return replace(forecaster.predictor, engine=TorchEngine(network, "cpu"))
 

@@ -262,3 +262,12 @@ def test_continuing_on_a_few_old_rows_forgets_nothing(fit, site, tmp_path):
     assert child.manifest.used_through == parent.manifest.used_through
     assert child.manifest.statistics == parent.manifest.statistics
     assert np.abs(child.ridge() - parent.ridge()).mean() < 0.25 * np.abs(parent.ridge()).mean()
+
+
+def test_a_lucky_short_validation_range_does_not_take_over_the_blend(fit):
+    noise = np.random.default_rng(0).normal(size=200)
+    noise[120:] = np.resize(noise[113:120], 80)  # only here does last week repeat exactly
+    table = pd.DataFrame({"y": noise}, days(200))
+    parts = fit(table, horizon=14, split=(140, 28, 0)).checkpoint.manifest.parts
+    assert 0 < parts["seasonal_naive"] < 0.2
+    assert sum(parts.values()) == pytest.approx(1, abs=1e-3)

@@ -65,10 +65,13 @@ class WindowCutter:
 
     def truth(self, origins: Ints, subset: Ints | None = None) -> Floats:
         """(window, target, horizon): what followed each origin, NaN where nobody knows."""
+        return self._take(origins, 1, self.layout.horizon + 1, self.targets_of(subset))
+
+    def targets_of(self, subset: Ints | None) -> Ints:
+        """(window or 1, target) the columns of the targets."""
         targets = len(self.layout.targets)
         others = len(self.layout.columns) - targets
-        columns = np.arange(targets)[None] if subset is None else subset[:, : -others or None]
-        return self._take(origins, 1, self.layout.horizon + 1, columns)
+        return np.arange(targets)[None] if subset is None else subset[:, : -others or None]
 
     def _take(self, origins: Ints, first: int, stop: int, columns: Ints) -> Floats:
         """(window, column, stop - first), NaN outside each origin's own series."""

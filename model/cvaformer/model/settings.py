@@ -11,7 +11,7 @@ CVAFORMER_ONLY = ("kernels", "causal_module", "causal_mask", "step_head")
 
 
 class StepHeadSettings(Record):
-    members: int = Field(default=3, ge=1)  # heads that are trained side by side and averaged
+    members: int = Field(default=2, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
     # Training sets these two from the table.
     lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back)

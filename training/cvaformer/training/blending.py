@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import torch
 
 from cvaformer.model.networks.blend import PARTS, Blend
@@ -10,11 +11,24 @@ from cvaformer.training.objectives import Batch
 
 TENTHS = 10
 MOST_VALUES = 60_000
+DOUBT = 20  # with this many independent horizons, the validation rows get half of the say
 
 
 @torch.no_grad()
-def choose_weights(network: Blend, validation: ExampleSource, device: str) -> None:
-    """Try every mix in tenths, and keep the one with the least validation MAE times RMSE."""
+def choose_weights(network: Blend, validation: ExampleSource, tokens: int, device: str) -> None:
+    """Start from the step heads alone, and move toward the mix that does best on validation.
+
+    A short range rewards whichever part was lucky in it, so it moves the weights less.
+    """
+    series = np.unique(validation.cutter.series_of(validation.origins))
+    horizons = len(series) + (len(validation.origins) - len(series)) / network.linear.shape[1]
+    steps_alone = torch.tensor([float(part == "steps") for part in PARTS])
+    best = _best_mix(network, validation.thinned(tokens), device)
+    network.weights.copy_(steps_alone.lerp(best, horizons / (horizons + DOUBT)))
+
+
+def _best_mix(network: Blend, validation: ExampleSource, device: str) -> torch.Tensor:
+    """(PARTS,) in tenths, with the least MAE times RMSE."""
     network.eval()
     collected = []
     for examples in validation.in_order():
@@ -34,4 +48,4 @@ def choose_weights(network: Blend, validation: ExampleSource, device: str) -> No
 
     counts = itertools.product(range(TENTHS + 1), repeat=len(PARTS))
     mixes = [torch.tensor(count) / TENTHS for count in counts if sum(count) == TENTHS]
-    network.weights.copy_(min(mixes, key=loss))
+    return min(mixes, key=loss)

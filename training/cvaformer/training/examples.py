@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter, Windows
 from cvaformer.model.predictor import windows_a_run
@@ -24,6 +24,7 @@ class Examples:
     truth: Floats  # (window, target, horizon) less the window's mean; NaN is never scored
     unit: Floats  # (window, target, 1) the window's deviation
     level: Floats  # (window, target, 1) the window's mean
+    strangers: Bools | None = None  # (window,) made up, and not to be taken for the targets
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,22 @@ class ExampleSource:
         others = np.tile(np.arange(targets, len(layout.columns)), (count, 1))
         return np.concatenate([drawn, others], axis=1)
 
-    def examples(self, origins: Ints, windows: Windows) -> Examples:
+    def sticks(self, origins: Ints, subset: Ints | None) -> Floats:
+        """(window, target, 1): the yardsticks of those windows."""
+        series = self.cutter.series_of(origins)[:, None]
+        return self.yardsticks[series, self.cutter.targets_of(subset), None]
+
+    def examples(self, origins: Ints, windows: Windows, truth: Floats | None = None) -> Examples:
+        """`truth` (window, target, horizon) stands in for what followed in the table."""
         layout = self.cutter.layout
         prepared = prepare(layout, windows)
         targets = prepared.inputs["targets"]
-        sticks = self.yardsticks[self.cutter.series_of(origins)[:, None], targets][..., None]
-        truth = prepared.deviations(self.cutter.truth(origins, windows.subset)) / sticks
+        sticks = self.sticks(origins, windows.subset)
+        truth = self.cutter.truth(origins, windows.subset) if truth is None else truth
+        truth = prepared.deviations(truth) / sticks
         # These would get a naive forecast, not the network's.
         seen = prepared.inputs["observed"][:, : targets.shape[1]].sum(axis=-1)
         truth[seen < layout.min_history] = np.nan
-        level, unit = np.split(prepared.priors[:, : targets.shape[1], :2] / sticks, 2, axis=-1)
-        return Examples(prepared.inputs, *(a.astype(np.float32) for a in (truth, unit, level)))
+        moments = (prepared.priors[:, : targets.shape[1], :2] / sticks).astype(np.float32)
+        level, unit = moments[..., :1], moments[..., 1:]
+        return Examples(prepared.inputs, truth.astype(np.float32), unit, level)

@@ -37,8 +37,8 @@ class Fitter:
             loop.run(seconds * self._share(stage))
             self.curves += loop.curve
         if isinstance(self.network, Blend):
-            held_out = validation.thinned(self.recipe.held_out_tokens)
-            choose_weights(self.network, held_out, self.surroundings.device)
+            tokens = self.recipe.held_out_tokens
+            choose_weights(self.network, validation, tokens, self.surroundings.device)
 
     def refit(self, everything: ExampleSource, seconds: float, weight: float = 1.0) -> None:
         """Carry on from the chosen weights, for a share of the steps that did best before.

@@ -23,6 +23,7 @@ from cvaformer.training.objectives import Batch, Objective, StepObjective
 from cvaformer.training.precision import bfloat16_is_faster
 from cvaformer.training.recipe import Stage
 from cvaformer.training.resume import SavedState
+from cvaformer.training.variations import varied_examples
 
 SECONDS_BETWEEN_SAVES = 10
 
@@ -136,9 +137,12 @@ class Loop:
 
         for origins in np.array_split(drawn, self.round_steps):
             subset = source.draw_subset(len(origins), self.stage.most_targets, random)
-            windows = source.cutter.cut(origins, subset=subset)
-            degrade(layout, windows, self.stage.degrade, random)
-            examples = source.examples(origins, windows)
+            if self.stage.variation:
+                examples = varied_examples(source, origins, subset, self.stage, random)
+            else:
+                windows = source.cutter.cut(origins, subset=subset)
+                degrade(layout, windows, self.stage.degrade, random)
+                examples = source.examples(origins, windows)
             yield Batch.of(examples, self.around.device, partial(view, origins, subset))
 
     def _step(self, batch: Batch) -> Tensor:

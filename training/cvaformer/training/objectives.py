@@ -27,6 +27,7 @@ class Batch:
     scored: Tensor  # (batch, target, horizon), 1 or 0
     unit: Tensor  # (batch, target, 1)
     level: Tensor  # (batch, target, 1)
+    strangers: Tensor | None = None  # (batch,)
     draw_view: Callable[[], Inputs] | None = None  # an augmented copy of the same windows
 
     @classmethod
@@ -36,7 +37,10 @@ class Batch:
         arrays = (examples.truth, examples.unit, examples.level)
         truth, unit, level = (torch.as_tensor(array, device=device) for array in arrays)
         inputs = Inputs.from_arrays(examples.inputs, device)
-        return cls(inputs, truth.nan_to_num(), (~truth.isnan()).float(), unit, level, draw_view)
+        made_up = examples.strangers
+        strangers = None if made_up is None else torch.as_tensor(made_up, device=device)
+        scored = (~truth.isnan()).float()
+        return cls(inputs, truth.nan_to_num(), scored, unit, level, strangers, draw_view)
 
     def errors(self, forecast: Tensor, steps: Tensor | slice = slice(None)) -> Tensor:
         """(..., batch, target, step) in yardsticks, and 0 where nothing is scored."""
@@ -68,11 +72,10 @@ class BranchObjective(nn.Module):
         super().__init__()
         self.stage = stage
         self.cvaformer = cvaformer_of(network)
-        self.branches: Callable[[Inputs], Outputs] = (
-            (lambda inputs: network.branches(inputs, network.linear_path(inputs)))
-            if isinstance(network, Blend)
-            else network.forward
-        )
+        self.branches: Callable[[Inputs], Outputs] = network.forward
+        if isinstance(network, Blend):
+            self.branches = network.parts
+            network.step_heads.requires_grad_(False)  # they are done, and this saves their gradient
         wanted = stage.invariance and isinstance(self.cvaformer.textual, TextualBranch)
         self.invariance = Invariance(self.cvaformer, stage) if wanted else None
         self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
@@ -135,7 +138,7 @@ class StepObjective(nn.Module):
     def __init__(self, network: Blend, stage: StepStage) -> None:
         super().__init__()
         self.stage = stage
-        self.step_heads = network.step_heads
+        self.step_heads = network.step_heads.requires_grad_(True)
         self.linear_path = network.linear_path
         self.register_buffer("levels", torch.tensor(LEVELS), persistent=False)
         self.register_buffer("by_mean", network.by_mean, persistent=False)
@@ -145,7 +148,8 @@ class StepObjective(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         horizon = batch.truth.shape[-1]
         steps = torch.randperm(horizon)[: self.stage.most_steps].to(batch.truth.device)
-        median, mean, spread = self.step_heads(batch.inputs, self.linear_path(batch.inputs), steps)
+        linear = self.linear_path(batch.inputs)
+        median, mean, spread = self.step_heads(batch.inputs, linear, steps, batch.strangers)
         errors = batch.errors(median, steps)  # (member, batch, target, step)
         widths = spread * (batch.unit * batch.scored[..., steps])[..., None]
         misses = errors.detach()[..., None] + widths

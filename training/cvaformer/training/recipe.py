@@ -35,6 +35,8 @@ class Stage(Record):
     validation_tokens: int = Field(default=20_000, ge=1)
     # Share of windows cut short, and of windows undated.
     degrade: float = Field(default=0.0, ge=0, le=1)
+    # How many windows are mixed, mirrored or reversed: 0 is none, and 1 the usual shares.
+    variation: float = Field(default=0.0, ge=0, le=1)
     refit: float = Field(default=0.5, ge=0)  # steps on all rows, as a share of those that did best
     time_share: float = Field(default=1.0, gt=0)  # of --time-limit, relative to the other stages
 
@@ -59,7 +61,7 @@ class SegmentStage(Stage):
 class StepStage(Stage):
     """Trains the step heads by the pinball loss."""
 
-    most_steps: int = Field(default=24, ge=1)  # each batch draws this many steps of the horizon
+    most_steps: int = Field(default=16, ge=1)  # each batch draws this many steps of the horizon
 
 
 class Recipe(Record):
@@ -89,18 +91,19 @@ PRESETS: dict[str, Recipe] = {
     "default": Recipe(
         network=NetworkSettings(blocks=2, step_head=StepHeadSettings()),
         steps=StepStage(
-            learning_rate=3e-3,
-            weight_decay=0.01,
+            learning_rate=6e-3,
+            weight_decay=0.3,
             batch=256,
-            batch_tokens=256,
-            most_targets=4,
-            round_steps=150,
-            passes=4,
+            batch_tokens=128,
+            most_targets=2,
+            round_steps=250,
+            passes=8,
             rounds=12,
             patience=3,
             average=0.99,
-            validation_tokens=3000,
+            validation_tokens=2000,
             degrade=0.05,
+            variation=1.0,
         ),
         branches=BranchStage(
             learning_rate=2e-4,

@@ -3,6 +3,8 @@
 It is a baseline, and the default network's linear path.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cvaformer.data.arrays import Floats
@@ -15,30 +17,33 @@ PENALTIES = np.logspace(-5, 1.5, 14)  # as shares of the inputs' mean square
 
 def fit_ridge(source: ExampleSource, penalty: float) -> Floats:
     """(lookback, horizon)"""
-    gram, moments = _moments(source)
-    damping = penalty * (np.trace(gram) / len(gram) or 1.0)
-    weights: Floats = np.linalg.solve(gram + damping * np.eye(len(gram)), moments)
-    return weights.astype(np.float32)
+    return _solver(source)(penalty)
 
 
 def tune_ridge(training: ExampleSource, validation: ExampleSource) -> tuple[Floats, float]:
     """The weights (lookback, horizon) and the penalty with the least validation MSE."""
-    gram, moments = _moments(training)
-    held_gram, held_moments = _moments(validation.thinned(MOST_TOKENS // 4))
+    solve = _solver(training)
+    gram, moments = _moments(validation.thinned(MOST_TOKENS // 4))
+
+    def squared_error(penalty: float) -> float:  # less a constant
+        weights = solve(penalty)
+        return float(np.sum(weights * (gram @ weights - 2 * moments)))
+
+    penalty = float(min(PENALTIES, key=squared_error))
+    return solve(penalty), penalty
+
+
+def _solver(source: ExampleSource) -> Callable[[float], Floats]:
+    """From a penalty to its weights. One decomposition serves every penalty."""
+    gram, moments = _moments(source)
     eigenvalues, basis = np.linalg.eigh(gram)
     projected = basis.T @ moments
 
     def solve(penalty: float) -> Floats:
         damping = penalty * (eigenvalues.mean() or 1.0)
-        weights: Floats = basis @ (projected / (eigenvalues[:, None] + damping))
-        return weights
+        return np.asarray(basis @ (projected / (eigenvalues[:, None] + damping)), np.float32)
 
-    def squared_error(penalty: float) -> float:  # less a constant
-        weights = solve(penalty)
-        return float(np.sum(weights * (held_gram @ weights - 2 * held_moments)))
-
-    penalty = float(min(PENALTIES, key=squared_error))
-    return solve(penalty).astype(np.float32), penalty
+    return solve
 
 
 def _moments(source: ExampleSource) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The default network: CVAformer on top of a linear path, blended with seasonal step heads."""
+"""The default network: seasonal step heads, CVAformer's corrections to them, and their blend."""
 
 import torch
 from torch import Tensor, nn
@@ -40,23 +40,21 @@ class Blend(nn.Module):
         linear = self.linear_path(inputs)
         median, mean, spread = (out.mean(0) for out in self.step_heads(inputs, linear, slice(None)))
         steps = torch.where(self.by_mean[inputs.targets][..., None], mean, median)
-        heads = {"steps": steps, "median": median, "spread": spread}
         past = inputs.past[:, : inputs.targets.shape[1]]
-        naive = {
+        # The heads see one variable at a time. The branches see all, and learn what that adds.
+        corrections = self.cvaformer(inputs)
+        return {
+            "linear": linear,
+            "steps": steps,
+            "temporal": steps + corrections["temporal"],
+            "textual": steps + corrections["textual"],
             "seasonal_naive": past[..., self.step_heads.features.lagged[:, 0]],
             "last_value": past[..., -1:].expand_as(linear),
+            "gate": corrections["gate"],
+            "median": median,
+            "spread": spread,
         }
-        return {"linear": linear, **heads, **naive, **self.branches(inputs, linear)}
 
     def linear_path(self, inputs: Inputs) -> Tensor:
         """(batch, target, horizon)"""
         return inputs.past[:, : inputs.targets.shape[1]] @ self.linear
-
-    def branches(self, inputs: Inputs, linear: Tensor) -> Outputs:
-        """Both branches learn what the linear path leaves over."""
-        outputs = self.cvaformer(inputs)
-        return {
-            "temporal": linear + outputs["temporal"],
-            "textual": linear + outputs["textual"],
-            "gate": outputs["gate"],
-        }

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import CALENDAR_SIZES, SLOTS_A_DAY
 from cvaformer.model.networks.contract import Inputs
+from cvaformer.model.networks.profiles import SeasonalProfiles, latest_averages
 from cvaformer.model.settings import StepHeadSettings
 
 RECENT = 4  # the latest values that every step sees
 SPANS = (3, 12, 48)  # of the recent averages, beside the seasons
 FADES = (1.0, 3.0, 9.0, 27.0, 81.0)  # steps over which the features of distance fade
 HARMONICS = 4  # of the time of day
+NOISE = 0.02  # of the window's deviation: keeps the logarithm of a perfect repeat finite
 
 
 class Features(NamedTuple):
@@ -28,22 +29,24 @@ class Features(NamedTuple):
 
 class StepFeatures(nn.Module):
     lagged: Tensor  # (horizon, lag) where each step's earlier seasons are in the window
-    anchors: Tensor  # (lag,) the same for the window's last value
     recency: Tensor  # (lookback, span) averages over the latest values
     distance: Tensor  # (horizon, feature) how far ahead a step is, on several scales
 
     def __init__(self, layout: Layout, settings: StepHeadSettings) -> None:
         super().__init__()
         self.lookback, self.calendar_fields = layout.lookback, settings.calendar
+        self.profiles = SeasonalProfiles(layout)
+        self.short_lags = settings.lags[0][1]
+        self.watched = min(self.lookback // 2, max(2 * layout.season, SPANS[-1]))
+        gaps = {1, 3, layout.season // 4, layout.season // 2, *layout.seasons}
+        self.gaps = sorted(gap for gap in gaps if 0 < gap <= self.lookback - self.watched)
         season = torch.tensor([s for s, count in settings.lags for _ in range(count)])
         back = season * torch.cat([torch.arange(1, count + 1) for _, count in settings.lags])
         ahead = torch.arange(layout.horizon)[:, None]
         fading = torch.exp(-ahead / torch.tensor(FADES))
-        spans = torch.tensor(sorted({min(s, self.lookback) for s in (*SPANS, *layout.seasons)}))
         buffers = {
             "lagged": self.lookback - back + ahead % season,
-            "anchors": (self.lookback - 1 - back).clamp(min=0),
-            "recency": (torch.arange(self.lookback, 0, -1)[:, None] <= spans) / spans,
+            "recency": latest_averages(self.lookback, (*SPANS, *layout.seasons)),
             "distance": 2 * torch.cat([fading, ahead / layout.horizon], dim=-1),
         }
         for name, buffer in buffers.items():
@@ -53,28 +56,34 @@ class StepFeatures(nn.Module):
         """For those `steps`, given the linear path's (batch, target, horizon)."""
         targets = inputs.targets.shape[1]
         past, observed = inputs.past[:, :targets], inputs.observed[:, :targets]
-        lagged, last = self.lagged[steps], past[..., -1:]
-        seasonal, seen = past[..., lagged], observed[..., lagged]  # (batch, target, step, lag)
-        profile = _mean_of_seen(seasonal, seen)
-        anchored = observed[..., self.anchors]
-        surprise = (last - past[..., self.anchors]) * anchored  # (batch, target, lag)
-        shifted = profile + _mean_of_seen(surprise, anchored)[..., None]
-        others = torch.stack([linear[..., steps], last.expand_as(profile), profile, shifted], -1)
-        candidates = torch.cat([seasonal, others], dim=-1)
+        lagged = self.lagged[steps]
+        seasonal = past[..., lagged]  # (batch, target, step, lag)
+        ranked = seasonal[..., : self.short_lags].sort(dim=-1).values
+        median = ranked[..., (self.short_lags - 1) // 2 : self.short_lags // 2 + 1].mean(-1, True)
+        profiles = self.profiles(past, observed, steps)
+        levels = torch.cat([past[..., -1:], past @ self.recency], dim=-1)  # (batch, target, span)
+        flat = levels[:, :, None].expand(-1, -1, len(lagged), -1)
+        candidates = torch.cat(
+            [seasonal, median, profiles.forecasts, flat, linear[..., steps, None]], dim=-1
+        )
 
-        rise = seasonal - past[..., (lagged - 1).clamp(min=0)]
-        scatter = (seasonal - profile[..., None]).abs().mean(-1, keepdim=True)
-        by_step = [candidates, seasonal.sort(dim=-1).values, rise, 1 - seen, scatter]
+        scatter = (seasonal - profiles.forecasts[..., :1]).abs().mean(-1, keepdim=True)
+        unseen = 1 - observed[..., lagged].mean(-1, keepdim=True)
+        by_step = [candidates, ranked, profiles.rises, scatter, unseen]
 
-        movement = functional.pad((past[..., 1:] - past[..., :-1]).abs(), (1, 0))
-        averages = [past @ self.recency, movement @ self.recency]
-        by_target = [past[..., -RECENT:], surprise, *averages, inputs.priors[:, :targets, 1:2]]
+        # How far off each profile, and each earlier value, has lately been.
+        latest = past[..., -self.watched :]
+        changes = [(latest - past[..., -self.watched - gap : -gap]).abs() for gap in self.gaps]
+        misses = torch.cat([profiles.misses, torch.stack(changes, dim=-2).mean(-1)], dim=-1)
+        deviation = inputs.priors[:, :targets, 1:2]
+        by_target = [past[..., -RECENT:], profiles.surprises, (misses + NOISE).log() / 2 + 0.5]
 
         calendar = self._calendar(inputs.calendar[:, steps])
         by_time = [self.distance[steps].expand(past.shape[0], -1, -1), *calendar]
         if inputs.known.shape[1]:
             by_time.append(self._known(inputs.known, steps))
-        return Features(candidates, *(torch.cat(f, dim=-1) for f in (by_step, by_target, by_time)))
+        groups = (by_step, [*by_target, deviation], by_time)
+        return Features(candidates, *(torch.cat(group, dim=-1) for group in groups))
 
     def _calendar(self, calendar: Tensor) -> list[Tensor]:
         """Map (batch, step, 3) to (batch, step, feature) each: zeros where the time is unknown."""
@@ -95,7 +104,3 @@ class StepFeatures(nn.Module):
         last = known[..., self.lookback - 1, None, None]
         features = torch.cat([now, now - last, now - known[..., self.lagged[steps]]], dim=-1)
         return features.transpose(1, 2).flatten(2)
-
-
-def _mean_of_seen(values: Tensor, seen: Tensor) -> Tensor:
-    return (values * seen).sum(-1) / seen.sum(-1).clamp(min=1)

@@ -50,10 +50,18 @@ class StepHeads(nn.Module):
         self.sizes = [blank.candidates.shape[-1], 1, 1, MIDDLE, MIDDLE]
         self.output = MemberLinear(settings.members, settings.width, sum(self.sizes), gain=0.1)
 
-    def forward(self, inputs: Inputs, linear: Tensor, steps: Tensor | slice) -> StepForecast:
-        """Forecast those `steps`, given the linear path's (batch, target, horizon)."""
+    def forward(
+        self, inputs: Inputs, linear: Tensor, steps: Tensor | slice, strangers: Tensor | None = None
+    ) -> StepForecast:
+        """Forecast those `steps`, given the linear path's (batch, target, horizon).
+
+        `strangers` (batch,) marks training windows that are of none of the model's targets.
+        """
         candidates, by_step, by_target, by_time = self.features(inputs, linear, steps)
-        own = self.from_target(by_target) + functional.embedding(inputs.targets, self.identity)
+        identity = functional.embedding(inputs.targets, self.identity)
+        if strangers is not None:
+            identity = identity.masked_fill(strangers[:, None, None], 0)
+        own = self.from_target(by_target) + identity
         hidden = self.from_step(by_step) + own[:, :, None] + self.from_time(by_time)[:, None]
         hidden = hidden.relu().reshape(-1, self.members, hidden.shape[-1] // self.members)
         raw = self.output(self.hidden(hidden.transpose(0, 1)).relu())  # (member, row, output)

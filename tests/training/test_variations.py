@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvaformer.data.reading import read_table
+from cvaformer.data.windows import WindowCutter
+from cvaformer.training import variations
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.plan import plan_model
+from cvaformer.training.recipe import PRESETS
+from cvaformer.training.split import origins_between
+from cvaformer.training.yardsticks import yardsticks
+
+TRAINING_ROWS = 300
+
+
+def vary(frame, seed, known=()):
+    table, recipe = read_table(frame), PRESETS["default"]
+    starts = table.bounds[:-1]
+    ends = starts + TRAINING_ROWS
+    targets = tuple(name for name in table.variables if name not in known)
+    layout, _ = plan_model(
+        table, recipe, training_ends=ends, horizon=7, lookback=28, targets=targets, known=known
+    )
+    cutter, random = WindowCutter(table, layout), np.random.default_rng(seed)
+    origins = origins_between(cutter, starts, ends, layout.lookback)
+    source = ExampleSource(cutter, origins, yardsticks(cutter, ends))
+    drawn = random.choice(origins, 200)
+    subset = source.draw_subset(len(drawn), 2, random)
+    stage = recipe.steps.model_copy(update={"degrade": 0})
+    return variations.varied_examples(source, drawn, subset, stage, random)
+
+
+def daily(columns):
+    return pd.DataFrame(columns, pd.date_range("2023-01-02", periods=400, name="date"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_variations_read_nothing_after_the_training_rows(seed):
+    frame = daily(dict(zip("abc", np.random.default_rng(seed).normal(size=(3, 400)), strict=True)))
+    changed = pd.concat([frame[:TRAINING_ROWS], frame[TRAINING_ROWS:] + 1000])
+    one, other = (
+        vary(pd.concat({"x": rows, "y": rows * 3}, names=["id"]).reset_index(), seed)
+        for rows in (frame, changed)
+    )
+    assert np.array_equal(one.truth, other.truth)
+    assert np.array_equal(one.inputs["past"], other.inputs["past"])
+
+
+def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monkeypatch):
+    monkeypatch.setattr(variations, "SWOLLEN", 0)
+    driver = np.random.default_rng(0).normal(size=400)
+    frame = daily({"follower": driver, "weekly": np.arange(400) % 7, "driver": driver})
+    examples = vary(frame, 0, known=("driver",))
+    own, inputs = ~examples.strangers, examples.inputs
+    assert 0.2 < own.mean() < 0.6
+    assert not inputs["calendar"][~own].any()
+    assert not inputs["known"][~own].any()
+    future = np.sinh(inputs["known"][own, 0, -7:])
+    assert (
+        np.corrcoef(future.ravel(), (examples.truth + examples.level)[own, 0].ravel())[0, 1] > 0.999
+    )
+    weekdays = inputs["calendar"][own, :, 1]
+    assert np.array_equal(examples.truth[own, 1].argsort(), weekdays.argsort())

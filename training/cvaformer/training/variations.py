@@ -1,0 +1,98 @@
+"""Made-up relatives of a table's windows.
+
+A table holds few independent horizons, and a network soon learns their levels by heart. Mixed,
+mirrored and reversed windows follow the same laws with other outcomes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.layout import Layout
+from cvaformer.training.augment import degrade
+from cvaformer.training.examples import Examples, ExampleSource
+from cvaformer.training.recipe import Stage
+
+# Shares of the windows, each drawn on its own.
+MIXED = 0.8  # with the same series at the same point of its season
+REVERSED = 0.25
+OVERLAID = 0.3  # with any other series
+SWOLLEN = 0.5  # grown and shrunk by a slowly wandering factor
+MIRRORED = 0.3
+LARGEST_MIX = 0.5
+OVERLAY_SIZE = 0.5  # in yardsticks
+LARGEST_SWELL = 0.15  # deviation of the factor's logarithm, over half a season or horizon
+
+
+def varied_examples(
+    source: ExampleSource,
+    origins: Ints,
+    subset: Ints | None,
+    stage: Stage,
+    random: np.random.Generator,
+) -> Examples:
+    """Examples made from the first half of `origins`, and from a partner for each."""
+    layout, count = source.cutter.layout, len(origins)
+    half = -(-count // 2)
+    twice = np.tile(np.arange(half), 2)
+    origins = np.concatenate([origins[:half], _partners(source, origins[:half], random)])
+    subset = None if subset is None else subset[twice]
+    windows, truth = source.cutter.cut(origins, subset=subset), source.cutter.truth(origins, subset)
+
+    def drawn(share: float) -> Ints:
+        return np.flatnonzero(random.random(len(origins)) < share * stage.variation)
+
+    rows = drawn(MIXED)
+    weight = LARGEST_MIX * random.random((len(rows), 1, 1))
+    for values in (windows.past, windows.future, truth):
+        values[rows] += weight * (values[(rows + half) % len(origins)] - values[rows])
+
+    targets = truth.shape[1]
+    whole = np.concatenate([windows.past[:, :targets], truth], axis=-1)  # (window, target, row)
+    backwards = drawn(REVERSED)
+    backwards = backwards[~np.isnan(whole[backwards, :, 0]).all(axis=-1)]  # padding is no truth
+    whole[backwards] = whole[backwards, :, ::-1]
+
+    overlaid = drawn(OVERLAID)
+    sticks = source.sticks(origins, subset)
+    others = random.integers(len(origins), size=len(overlaid))[:, None], random.permutation(targets)
+    overlay = np.nan_to_num(whole[others] - whole[*others, layout.lookback - 1, None])
+    sizes = random.normal(0, OVERLAY_SIZE, (len(overlaid), targets, 1))
+    whole[overlaid] += overlay * (sizes * sticks[overlaid] / sticks[others])
+
+    swollen = drawn(SWOLLEN)
+    lowest = np.fmin.reduce(whole[swollen], axis=-1, keepdims=True)
+    whole[swollen] = lowest + (whole[swollen] - lowest) * _swell(layout, len(swollen), random)
+
+    mirrored = drawn(MIRRORED)
+    whole[mirrored] *= -1
+
+    # These are no longer the table's own series, so they lose its dates, drivers and names.
+    strangers = np.isin(np.arange(len(origins)), np.concatenate([backwards, overlaid, mirrored]))
+    windows.past[:, :targets] = whole[..., : layout.lookback]
+    windows.past[strangers, targets:] = windows.future[strangers] = np.nan
+    windows.clock[strangers] = np.nan
+    degrade(layout, windows, stage.degrade, random)
+    examples = source.examples(origins, windows, whole[..., layout.lookback :])
+    return replace(examples, strangers=strangers)
+
+
+def _swell(layout: Layout, count: int, random: np.random.Generator) -> Floats:
+    """(count, 1, row): a random walk of the scale that passes through 1 at the origin."""
+    rows = layout.lookback + layout.horizon
+    stretch = max(1, max(layout.season, layout.horizon) // 2)
+    rates = random.standard_normal((count, -(-rows // stretch))) * random.random((count, 1))
+    walk = np.repeat(rates * LARGEST_SWELL / stretch, stretch, axis=1)[:, :rows].cumsum(axis=1)
+    factors: Floats = np.exp(walk - walk[:, layout.lookback - 1, None])
+    return factors[:, None]
+
+
+def _partners(source: ExampleSource, origins: Ints, random: np.random.Generator) -> Ints:
+    """For each origin, another of the same series that is a whole number of seasons away."""
+    season = max(source.cutter.layout.seasons, default=1)
+    series = source.cutter.series_of(origins)
+    first, stop = np.searchsorted(source.origins, source.cutter.table.bounds[[series, series + 1]])
+    distance = source.origins[random.integers(first, stop)] - origins
+    partners: Ints = origins + distance - np.fmod(distance, season)
+    return partners
