@@ -10,10 +10,9 @@ import json
 from pathlib import Path
 
 from benchmarks.accuracy.scoring import score_chronos, score_ours
-from benchmarks.accuracy.summary import summarise
+from benchmarks.accuracy.summary import RESULTS, beside_chronos, load
 from benchmarks.accuracy.tables import COMPETITIONS, TASKS
 
-RESULTS = Path(__file__).parents[1] / "results" / "accuracy.json"
 CACHE = Path(__file__).parents[1] / "cache"
 
 
@@ -22,7 +21,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", default=[*TASKS, *COMPETITIONS])
     arguments = parser.parse_args()
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results = load()
 
     def save(name: str, found: dict) -> None:
         results[name] = results.get(name, {}) | found
@@ -35,7 +34,7 @@ def main() -> None:
     for name in arguments.tables:
         if name in TASKS and "chronos2" not in results[name]:
             save(name, {"chronos2": score_chronos(name, arguments.data, CACHE / "chronos2")})
-    print(summarise(results))
+    print(beside_chronos(results))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """The results as the Markdown tables of docs/accuracy.md."""
 
+import json
+from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.markdown import table
 
+RESULTS = Path(__file__).parents[1] / "results" / "accuracy.json"
 BASELINES = ("last_value", "seasonal_naive", "ridge")
 METRICS = ("mse", "mae", "pinball")
 ROWS = {
@@ -14,7 +17,11 @@ ROWS = {
 }
 
 
-def summarise(results: dict) -> str:
+def load() -> dict:
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+
+
+def beside_chronos(results: dict) -> str:
     compared = {name: found for name, found in results.items() if "chronos2" in found}
     means = [
         [title, *(_mean_ratio(compared, row, metric) for metric in METRICS)]
@@ -33,7 +40,7 @@ def summarise(results: dict) -> str:
             [
                 name,
                 found["lookback"],
-                " / ".join(f"{weight:.1f}" for weight in found["parts"].values()),
+                " / ".join(f"{weight:.2f}" for weight in found["parts"].values()),
                 f"{found['training_seconds']:.0f} s",
                 f"{1000 * found['forecast_seconds']:.1f} ms",
                 f"{theirs['forecast_seconds'] / found['forecast_seconds']:.0f}x" if theirs else "",

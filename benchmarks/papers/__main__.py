@@ -1,4 +1,4 @@
-"""Run the protocols of the CVAformer and SE-LLM papers, and write their tables.
+"""Run the protocols of the CVAformer and SE-LLM papers.
 
 A run with a result is skipped, and a killed one resumes. Start the same command twice, and the two
 processes share the runs out.
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from benchmarks.papers import page, results
+from benchmarks.papers import results
 from benchmarks.papers.files import TABLES
 from benchmarks.papers.runs import RUNS, Run
 from cvaformer.data.errors import InputError, NotFoundError
@@ -22,18 +22,18 @@ CACHE = Path(__file__).parents[1] / "cache" / "papers"
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.papers", description=__doc__)
     add = parser.add_argument
-    add("data", type=Path, nargs="?", help="a folder of the standard files; without it, no run")
+    add("data", type=Path, help="a folder of the standard files")
     add("patterns", nargs="*", help="run names, or patterns such as 'sellm/*', in the order to run")
     add("--all", action="store_true", help="let patterns match beyond the standard list")
     add("--list", action="store_true", help="print the runs and whether each is done")
     add("--budget", type=int, default=1, metavar="N", help="multiply every budget by N")
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--results", type=Path, default=results.FOLDER, help="another folder leaves the docs alone")
+    add("--results", type=Path, default=results.FOLDER)
     add("--cache", type=Path, default=CACHE)
     arguments = parser.parse_intermixed_args(argv)
     if arguments.budget < 1:
         parser.error("--budget must be 1 or more.")
-    if arguments.data and not arguments.data.is_dir():
+    if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder. Name the data's folder before any run.")
     try:
         runs = select(arguments.patterns or ["*"], arguments.all)
@@ -42,12 +42,9 @@ def main(argv: list[str] | None = None) -> None:
                 done = results.is_done(arguments.results, run, arguments.budget)
                 print(run.name, "done" if done else "to do")
             return
-        if arguments.data:
-            measure_all(runs, arguments)
+        measure_all(runs, arguments)
     except InputError as error:
         parser.error(str(error))
-    if arguments.results == results.FOLDER:
-        page.update()
 
 
 def select(patterns: list[str], beyond_standard: bool) -> list[Run]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from benchmarks import markdown
 from benchmarks.papers import m4_scores
 
 NAMES = {"mse": "MSE", "mae": "MAE", "smape": "sMAPE", "mase": "MASE", "owa": "OWA"}
@@ -68,8 +69,7 @@ def table(title: str, measures: Sequence[str], rows: Iterable[Row]) -> str:
         "Seeds",
         "Budget",
     ]
-    lines = [header, ["---"] * len(header), *(row.cells(measures) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown.table(header, [row.cells(measures) for row in rows])
 
 
 def _figures(values: Iterable[float]) -> str:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from benchmarks.papers import __main__ as command
-from benchmarks.papers import long_term, m4_scores, page, results, short_term, tables
+from benchmarks.papers import long_term, m4_scores, results, short_term, tables
 from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import COMPETITIONS, TABLES, read_competition, read_wide
 from benchmarks.papers.runs import RUNS, Budget
@@ -33,12 +33,6 @@ def write_official_m4(folder, pasts, futures):
             cells = [f'"{value}"' for value in (f"Y{number}", *values)]
             lines.append(",".join(cells + [""] * (width - len(values))))
         (folder / f"Yearly-{part}.csv").write_text("\n".join(lines))
-
-
-def test_the_accuracy_page_shows_the_committed_results():
-    text = page.PAGE.read_text("utf-8")
-    assert page.PART.search(text)
-    assert page.filled(text, results.load(results.FOLDER)) == text, "python -m benchmarks.papers"
 
 
 def test_misses_and_runs_not_done_are_marked():

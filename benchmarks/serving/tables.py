@@ -1,18 +1,7 @@
-"""Write the tables of docs/performance.md, and its plot, from benchmarks/results/performance.json.
+"""The saved figures as Markdown. Each function gives one part of the performance page."""
 
-python -m benchmarks.performance_page
-
-A table goes below the comment that names its function here.
-"""
-
-import re
-from pathlib import Path
-
-from benchmarks import saved
 from benchmarks.markdown import table
-from benchmarks.serving.plot import draw
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 PRECISIONS = ("exact", "fast")
 PEERS = ("LitServe", "mosec")
 AROUND = {"torch": "torch as trained", "exact": "our `exact` engine", "fast": "our `fast` engine"}
@@ -169,17 +158,3 @@ def training(results: dict) -> str:
 
 def _by_width(results: dict) -> list[tuple[str, dict]]:
     return sorted(results["breadth"].items(), key=lambda row: (row[0][0], len(row[0]), row[0]))
-
-
-def main() -> None:
-    results = saved.load()
-
-    def fresh(found: re.Match[str]) -> str:
-        return f"<!-- {found[1]} -->\n{globals()[found[1]](results)}\n"
-
-    PAGE.write_text(re.sub(r"<!-- (\w+) -->\n(?:\|.*\n)*", fresh, PAGE.read_text()))
-    draw(results["compare"], PAGE.with_suffix(".png"))
-
-
-if __name__ == "__main__":
-    main()
