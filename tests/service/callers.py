@@ -1,6 +1,7 @@
 """Callers that are in the middle of a request."""
 
 import json
+import socket
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
@@ -20,6 +21,16 @@ class Caller(HTTPConnection):
     def answer(self):
         response = self.getresponse()
         return response.status, json.loads(response.read())
+
+
+def answer_to_a_caller_that_closes(server, headers=b""):
+    """As nginx and urllib do: send all of a large body, and only then read until the end."""
+    url, body = httpx.URL(server.url), b" " * 2**23
+    head = b"POST /forecast HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: %d\r\n"
+    with socket.create_connection((url.host, url.port), timeout=PATIENCE) as connection:
+        connection.sendall(head % len(body) + headers + b"\r\n" + body)
+        with connection.makefile("rb") as answer:
+            return answer.read()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 
 from cvaformer.model import Forecaster
 from tests.servers import running_server, wait_for
-from tests.service.callers import callers_of
+from tests.service.callers import answer_to_a_caller_that_closes, callers_of
 from tests.service.faults import Faults
 from tests.service.tables import request_for
 
@@ -161,10 +161,9 @@ def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, 
         assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
     assert refusal.json()["error"]["code"] == "overloaded"
     counted = server.metric("requests_total", route="/forecast", status=429)
-    headers = {"X-Request-ID": "last", "Connection": "close"}
-    last = server.http.post("/forecast", content=b"{}", headers=headers)
-    assert last.status_code == 429  # its body is not read
-    assert (last.headers["x-request-id"], last.headers["connection"]) == ("last", "close")
+    last = answer_to_a_caller_that_closes(server, b"X-Request-ID: last\r\n")
+    assert last.startswith(b"HTTP/1.1 429")
+    assert b"x-request-id: last\r\n" in last
     assert server.metric("requests_total", route="/forecast", status=429) == counted + 1
     for _ in range(2):  # a long body that is dropped leaves the connection usable
         assert server.http.post("/forecast", content=b" " * 2**20).status_code == 429
@@ -192,4 +191,5 @@ def test_bytes_in_flight_are_bounded(server, call, site):
     call(padded)
 
     assert server.http.post("/forecast", json=padded).status_code == 429
+    assert answer_to_a_caller_that_closes(server).startswith(b"HTTP/1.1 429")
     call(request)

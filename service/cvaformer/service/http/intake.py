@@ -15,7 +15,7 @@ from cvaformer.service.errors import (
     SlowUploadError,
     TooLargeError,
 )
-from cvaformer.service.http.reporting import header, is_forecast
+from cvaformer.service.http.head import header, is_forecast
 from cvaformer.service.limits import MAX_BODY_BYTES
 from cvaformer.service.settings import MEGABYTE
 from cvaformer.service.state import Service

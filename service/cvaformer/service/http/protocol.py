@@ -1,4 +1,7 @@
-"""What must happen in uvicorn's fast parser, before a request reaches the application."""
+"""What must happen in uvicorn's fast parser, before a request reaches the application.
+
+This builds on private parts of uvicorn, so pyproject.toml allows only the tested minor version.
+"""
 
 from uvicorn._types import ASGI3Application
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
@@ -30,8 +33,28 @@ class BoundedHeaders(HttpToolsProtocol):
         super().on_message_complete()
 
 
-def protocol_for(refusals: Refusals) -> type[BoundedHeaders]:
-    class Refusing(BoundedHeaders):
+class Lingering(BoundedHeaders):
+    """Closes for a caller that asked it to, but not before the end of its request's body.
+
+    Closing on unread bytes resets the connection, so the caller would lose an early answer such as
+    a 429. nginx and urllib ask on every request.
+    """
+
+    _asked_to_close = False
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        self._asked_to_close = not self.parser.should_keep_alive()
+        self.cycle.keep_alive |= self._asked_to_close
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self._asked_to_close:
+            self.shutdown()  # now if it has been answered, or else after the answer
+
+
+def protocol_for(refusals: Refusals) -> type[HttpToolsProtocol]:
+    class Refusing(Lingering):
         """Answers a full queue's 429 in one write. Through the application it costs far more."""
 
         def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:

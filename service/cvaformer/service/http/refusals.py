@@ -4,7 +4,7 @@ import time
 
 from cvaformer.service.budget import Budget
 from cvaformer.service.errors import OverloadedError
-from cvaformer.service.http.reporting import Head, is_forecast, request_id_of
+from cvaformer.service.http.head import Head, is_forecast, request_id_of
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.metrics import Metrics
 

@@ -1,45 +1,21 @@
 """The outermost layer: it names each request, answers its errors, and counts and logs it."""
 
 import logging
-import random
-import re
 import time
-from collections.abc import Mapping
-from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cvaformer.data.errors import InputError
 from cvaformer.service.errors import OverloadedError, ServiceError, as_service_error
+from cvaformer.service.http.head import FORECAST_ROUTES, request_id_of
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.logs import log_request
 from cvaformer.service.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
-FORECAST_ROUTES = ("/forecast", "/forecast/batch")
 POLLED_ROUTES = ("/health", "/ready", "/metrics")
 _ROUTES = {*FORECAST_ROUTES, *POLLED_ROUTES, "/models", "/docs", "/openapi.json"}
-_REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
-
-
-Head = Mapping[str, Any]  # an ASGI scope, as uvicorn or as Starlette types it
-
-
-def header(scope: Head, name: bytes) -> bytes:
-    for key, value in scope["headers"]:
-        if key == name:
-            return bytes(value)
-    return b""
-
-
-def is_forecast(scope: Head) -> bool:
-    return scope.get("method") == "POST" and scope["path"] in FORECAST_ROUTES
-
-
-def request_id_of(scope: Head) -> str:
-    given = header(scope, b"x-request-id")
-    return given.decode() if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
 
 
 class Reporting:
