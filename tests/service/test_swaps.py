@@ -4,14 +4,19 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from cvaformer.data.errors import InputError
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoint import GRAPH, MANIFEST, Checkpoint, seal
+from cvaformer.model.engines.engine import DeviceError
 from cvaformer.model.store import ModelStore
 from cvaformer.service.metrics import VERSIONS_KEPT
+from cvaformer.service.settings import ServeSettings
+from cvaformer.service.versions import VersionCache
 from tests.servers import running_server, wait_for
 from tests.service.tables import request_for
 
@@ -156,6 +161,18 @@ def test_a_bad_checkpoint_is_refused_until_it_is_mended(
     shutil.copytree(source.folder(name) / "2", store.folder(name) / "2", dirs_exist_ok=True)
     wait_for(lambda: not server.metric("checkpoint_refused", model=name))
     assert version_of(server, name) == 2
+
+
+def test_a_device_that_does_not_work_is_not_tried_at_every_poll(models, monkeypatch):
+    load = Mock(side_effect=DeviceError("CUDA does not work here."))
+    monkeypatch.setattr("cvaformer.service.versions.ServedModel", load)
+    cache = VersionCache(ModelStore(models), ServeSettings())
+
+    for _ in range(2):
+        with pytest.raises(InputError, match="CUDA does not work here"):
+            cache.take("site", 1)
+
+    assert load.call_count == 1
 
 
 def test_a_starting_service_falls_back_to_the_last_good_version(publish, version_of, tmp_path):

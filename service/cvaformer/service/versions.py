@@ -9,6 +9,7 @@ import weakref
 from typing import NamedTuple
 
 from cvaformer.model.checkpoint import CheckpointError
+from cvaformer.model.engines.engine import DeviceError
 from cvaformer.model.store import ModelStore
 from cvaformer.service.served import ServedModel, Signature, signature_of
 from cvaformer.service.settings import MEGABYTE, ServeSettings
@@ -98,7 +99,7 @@ class VersionCache:
         try:
             checkpoint = self._store.open(name, version)
             model = ServedModel(checkpoint, self._settings)
-        except CheckpointError as error:
+        except (CheckpointError, DeviceError) as error:
             until = time.monotonic() + RETRY_SECONDS
             self._refusals[name, version] = _Refusal(signature, str(error), until)
             logger.error(str(error), extra={"cause": error.__cause__ and str(error.__cause__)})
