@@ -3,12 +3,14 @@ import mmap
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 
+from cvaformer.data.errors import InputError
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
@@ -56,31 +58,72 @@ def test_runs_at_once_each_get_their_own_result_or_error(forecaster, site):
         np.testing.assert_allclose(beside[output], alone[output], atol=1e-6)
 
 
+def version_1(group, quota, period):
+    return {f"cpu/{group}/cpu.cfs_quota_us": quota, f"cpu/{group}/cpu.cfs_period_us": period}
+
+
 @pytest.mark.parametrize(
-    ("files", "expected"),
+    ("groups", "files", "expected"),
     [
-        ({}, 8),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "5000 100000"}, 1),
-        ({"cpu.max": "6400000 100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "50000"}, 2),
+        ("", {}, 8),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "5000 100000"}, 1),
+        ("0::/", {"cpu.max": "6400000 100000"}, 8),
+        ("0::/pod/own", {"pod/own/cpu.max": "400000 100000", "other/cpu.max": "1 100000"}, 4),
+        ("0::/pod/own", {"pod/own/cpu.max": "max 100000", "pod/cpu.max": "200000 100000"}, 2),
+        ("2:cpuset:/a\n1:cpu:/", version_1(".", -1, 100000) | version_1("a", 1, 100000), 8),
+        ("1:cpu,cpuacct:/docker/own", version_1(".", 100000, 50000), 2),
+        ("1:cpu,cpuacct:/own\n0::/own", version_1("own", 300000, 100000), 3),
     ],
 )
-def test_threads_follow_the_quota_and_the_physical_cores(tmp_path, monkeypatch, files, expected):
-    files = {f"fs/cgroup/{name}": text for name, text in files.items()}
+def test_threads_follow_the_quota_and_the_physical_cores(
+    tmp_path, monkeypatch, groups, files, expected
+):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for cpu in range(16):
-        files[f"devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"] = (
-            f"{cpu % 8},{cpu % 8 + 8}"
-        )
-    for name, text in files.items():
+        siblings = f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+        files[siblings] = f"{cpu % 8},{cpu % 8 + 8}"
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(cores, "SYSTEM", tmp_path)
+    monkeypatch.setattr(cores, "ROOT", tmp_path)
     monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: set(range(16)), raising=False)
 
     assert cores.usable_cores() == expected
+
+
+def test_where_cores_are_not_listed_the_engine_is_given_its_threads(models, tmp_path, monkeypatch):
+    monkeypatch.setattr(cores, "ROOT", tmp_path)
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 2)
+    monkeypatch.delattr(cores.os, "sched_getaffinity", raising=False)
+
+    session = Forecaster.load(models, "paper", device="cpu").predictor.engine._session
+
+    assert session.get_session_options().intra_op_num_threads == 2
+
+
+@pytest.mark.parametrize("option", ["device", "engine", "precision"])
+def test_a_mistyped_option_is_refused_with_the_choices(models, option):
+    with pytest.raises(InputError, match=f"{option} is 'gpu'. Give one of"):
+        Forecaster.load(models, "paper", **{option: "gpu"})
+
+
+@pytest.mark.parametrize(
+    ("setting", "asked"), [("[madvise] never", True), ("madvise [never]", False), (None, False)]
+)
+def test_huge_pages_are_asked_for_only_where_they_are_on(tmp_path, monkeypatch, setting, asked):
+    library = Mock()
+    monkeypatch.setattr(huge_pages, "SETTING", tmp_path / "enabled")
+    monkeypatch.setattr(huge_pages, "_filled_pages", Mock(side_effect=[{1}, {1, 2}]))
+    monkeypatch.setattr(huge_pages.ctypes, "CDLL", lambda _: library)
+    if setting:
+        huge_pages.SETTING.write_text(setting)
+
+    with huge_pages.in_huge_pages():
+        pass
+
+    assert library.madvise.call_count == asked
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="huge pages are asked for on Linux only")

@@ -46,6 +46,9 @@ spec:
                 - configMapRef: { name: cvaformer-retrain }
               env:
                 - { name: HF_HOME, value: /models/.hub } # download the backbone once, not nightly
+                # With no CPU limit to follow, torch would take all the node's cores.
+                - name: OMP_NUM_THREADS
+                  valueFrom: { resourceFieldRef: { resource: requests.cpu } }
               resources:
                 requests: { cpu: "2", memory: 4Gi }
                 limits: { memory: 8Gi }

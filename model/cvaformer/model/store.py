@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -182,6 +183,8 @@ def _clear_abandoned(folder: Path) -> None:
 
 def _flush(path: Path) -> None:
     """Put a file or folder on the disk, so that a power cut cannot leave a name with no content."""
+    if sys.platform == "win32":
+        return  # it can neither open a folder nor flush what is open for reading
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

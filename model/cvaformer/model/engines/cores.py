@@ -2,38 +2,47 @@
 
 import math
 import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
-SYSTEM = Path("/sys")
+ROOT = Path("/")
 
 
 def usable_cores() -> int:
-    """The physical cores that this process may run on, within its container's CPU quota."""
-    if not hasattr(os, "sched_getaffinity"):
-        return machine_cores()
-    return math.ceil(min(_physical(os.sched_getaffinity(0)), _quota()))
+    """The physical cores that this process may run on, within its CPU quota."""
+    every = range(os.cpu_count() or 1)
+    cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else every
+    return math.ceil(min([len({_core_of(cpu) or cpu for cpu in cpus}), *_quotas()]))
 
 
-def machine_cores() -> int:
-    return _physical(range(os.cpu_count() or 1))
+def machine_cores() -> int | None:
+    """The physical cores, or None where the system does not list them."""
+    return len({_core_of(cpu) for cpu in range(os.cpu_count() or 1)} - {""}) or None
 
 
-def _physical(cpus: Iterable[int]) -> int:
+def _core_of(cpu: int) -> str:
     """Hyperthreads of one core share its arithmetic units, so they count once."""
-    siblings = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    return len({_read(siblings.format(cpu)) or cpu for cpu in cpus})
+    return _read(f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
 
 
-def _quota() -> float:
-    """In cores, from either version of cgroups. No limit is written as "max" or -1."""
-    old = [_read(f"fs/cgroup/cpu/cpu.cfs_{name}_us") for name in ("quota", "period")]
-    quota, period = _read("fs/cgroup/cpu.max").split() or old
-    return int(quota) / int(period) if quota.isdigit() else math.inf
+def _quotas() -> Iterator[float]:
+    """In cores, of this process's cgroup and those above it. No limit reads "max" or -1."""
+    for line in _read("proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers:
+            mount, files = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # the first version of cgroups
+            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        for group in (path, *PurePosixPath(path).parents):
+            match " ".join(_read(f"{mount}{group}/{name}") for name in files).split():
+                case [quota, period] if quota.isdigit():
+                    yield int(quota) / int(period)
 
 
 def _read(path: str) -> str:
     try:
-        return (SYSTEM / path).read_text().strip()
+        return (ROOT / path).read_text(errors="replace").strip()
     except OSError:
         return ""

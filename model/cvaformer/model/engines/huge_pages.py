@@ -8,6 +8,7 @@ from pathlib import Path
 
 HUGE_PAGE = 2**21
 MADV_COLLAPSE = 25  # an older Linux than 6.1 refuses it, and nothing changes
+SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 FULL = 0.9  # in an emptier mapping, huge pages would add to the memory
 
 _MAPPING = re.compile(
@@ -20,10 +21,18 @@ def in_huge_pages() -> Iterator[None]:
     """Applies to the memory that the block fills. ONNX Runtime does not say where that is."""
     before = _filled_pages()
     yield
-    if new := _filled_pages() - before:
+    if _are_allowed() and (new := _filled_pages() - before):
         advise = ctypes.CDLL(None).madvise
         for page in new:
             advise(ctypes.c_void_p(page * HUGE_PAGE), ctypes.c_size_t(HUGE_PAGE), MADV_COLLAPSE)
+
+
+def _are_allowed() -> bool:
+    """MADV_COLLAPSE itself would overrule an operator who has turned them off."""
+    try:
+        return "[never]" not in SETTING.read_text()
+    except OSError:  # not Linux, or one without them
+        return False
 
 
 def _filled_pages() -> set[int]:

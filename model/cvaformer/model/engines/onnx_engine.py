@@ -31,6 +31,7 @@ class OnnxEngine:
         options = onnxruntime.SessionOptions()
         threads = threads or usable_cores()
         # With 0 it takes every core and pins a thread to each, which makes one window faster.
+        # Where cores are not listed it guesses, and may be left with no pool for a second run.
         options.intra_op_num_threads = 0 if threads == machine_cores() else threads
         self._has_pool = device == "cpu" and threads > 1
         self._lead = threading.Lock()
