@@ -21,6 +21,7 @@ from benchmarks.serving.widths import made_up_rows
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
+from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import load_network
 from cvaformer.model.store import ModelStore, parse_reference
@@ -28,7 +29,6 @@ from cvaformer.training.augment import another_view
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.loop import Loop, Surroundings
 from cvaformer.training.objectives import Batch, Objective, objective_for
-from cvaformer.training.precision import bfloat16_is_faster
 from cvaformer.training.recipe import PRESETS
 from cvaformer.training.resume import SavedState
 

@@ -1,4 +1,4 @@
-"""`--precision fast`. Of the shared models, only `paper` has matrices that count as large."""
+"""`--precision fast` on a CPU. Of the shared models, only `paper` has large matrices."""
 
 import numpy as np
 import onnx_ir
@@ -8,6 +8,7 @@ from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, seal
+from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.networks.loading import load_network
 from cvaformer.model.store import ModelStore
 from cvaformer.training import eight_bits, export
@@ -46,6 +47,26 @@ def test_a_fast_forecast_does_not_depend_on_its_neighbours(fast, cutter):
 
     for output in before:
         np.testing.assert_array_equal(after[output][0], before[output][0])
+    assert np.isnan(after["forecast"][-1]).all()  # rounding must not turn it into a number
+
+
+def test_8_bit_products_hold_for_tokens_of_zeros_and_of_extremes(tmp_path, monkeypatch):
+    weights = np.stack([np.ones(256), -np.ones(256), np.zeros(256)], axis=1, dtype=np.float32)
+    tokens = np.outer([0, 1, -1, 1e30, 1e-12], np.ones(256)).astype(np.float32)
+    given = onnx_ir.val("tokens", onnx_ir.DataType.FLOAT, tokens.shape)
+    matrix = onnx_ir.val("weights", const_value=onnx_ir.tensor(weights, name="weights"))
+    node = onnx_ir.node("MatMul", [given, matrix], outputs=[onnx_ir.val("product")])
+    graph = onnx_ir.Graph(
+        [given], node.outputs, nodes=[node], initializers=[matrix], opset_imports={"": 20}, name="g"
+    )
+    model = onnx_ir.Model(graph, ir_version=10)
+    monkeypatch.setattr(eight_bits, "FEWEST_WEIGHTS", 1)
+
+    assert eight_bits.to_eight_bits(model)
+    onnx_ir.save(model, tmp_path / FAST_GRAPH)
+
+    (found,) = OnnxEngine(tmp_path / FAST_GRAPH, "cpu").run({"tokens": tokens}).values()
+    np.testing.assert_allclose(found, tokens @ weights, rtol=1e-4)
 
 
 def test_a_graph_that_moves_the_error_is_left_out(fast, cutter, tmp_path, monkeypatch, caplog):

@@ -81,6 +81,7 @@ class Manifest(Record):
     ridge_penalty: float
     parent: str | None = None  # NAME:VERSION, when training continued from a checkpoint
     fast: FastCheck | None = None  # None when the network is too small to gain from 8 bits
+    bfloat16: FastCheck | None = None  # None when the training device had none
     curves: tuple[CurvePoint, ...]
     libraries: dict[str, str]
     files: dict[str, str] = Field(default_factory=dict)  # name: SHA-256

@@ -21,7 +21,7 @@ def serve(
     ] = None,
     precision: Annotated[
         Literal["exact", "fast"] | None,
-        Option(help="fast uses 8 bits on a CPU, if the model's error holds. Default: exact."),
+        Option(help="fast is 8 bits, or bfloat16 on CUDA, if the error holds. Default: exact."),
     ] = None,
     threads: Annotated[
         int | None, Option(help="The engine's. Default: the cores, within the CPU quota.")

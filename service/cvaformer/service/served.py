@@ -39,7 +39,8 @@ class ServedModel:
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
         self.engine = self.forecaster.predictor.engine
         # The graph and its weights take about as much room in memory as on the disk.
-        graph = FAST_GRAPH if self.engine.precision == "fast" else GRAPH
+        in_8_bits = self.engine.precision == "fast" and self.engine.device == "cpu"
+        graph = FAST_GRAPH if in_8_bits else GRAPH
         self.size = sum(size for name, size, _ in self.signature if name.startswith(graph))
 
     def question(self, request: ForecastRequest) -> Question:

@@ -14,8 +14,7 @@ from onnxscript.optimizer import fold_constants
 
 from cvaformer.data.arrays import Floats
 
-# Smaller matrices cost little, and those that read the window or write the forecast are among them.
-FEWEST_WEIGHTS = 2**19
+FEWEST_WEIGHTS = 2**19  # smaller matrices cost little, so rounding them would gain nothing
 # Without VNNI, x86 adds pairs of products in 16 bits, which weights up to 127 would overflow.
 LARGEST_WEIGHT = 63
 RUNTIME_OPERATORS = "com.microsoft"

@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,7 @@ from onnxscript import opset20 as op
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from cvaformer.data.arrays import Ints
 from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, WEIGHTS
-from cvaformer.model.engines.engine import Engine
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.manifest import FastCheck
@@ -25,11 +22,10 @@ from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import Network, fold
 from cvaformer.training.eight_bits import to_eight_bits
-from cvaformer.training.examples import Examples, ExampleSource
-from cvaformer.training.split import thin
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.precision import compare
 
 CHECKED_WINDOWS = 8
-FAST_CHECK_TOKENS = 1024  # both precisions see the same windows, so a few show the difference
 TOLERANCE = 1e-3  # of the window's deviation; rounding stays a hundred times below it
 # ONNX Runtime repacks the large matrices but keeps other outside tensors mapped from their file,
 # where overwriting them would kill a server. So those stay inside the graph.
@@ -53,7 +49,8 @@ class _Positional(nn.Module):
 
 def write_network(folder: Path, network: Network, validation: ExampleSource) -> FastCheck | None:
     """The 8-bit graph is kept only if it passes the check that is returned."""
-    examples = _examples(validation, validation.origins[-CHECKED_WINDOWS:]).inputs
+    origins = validation.origins[-CHECKED_WINDOWS:]
+    examples = validation.examples(origins, validation.cutter.cut(origins)).inputs
     expected = TorchEngine(network, "cpu").run(examples)
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     (folder / WEIGHTS).write_bytes(save(weights))
@@ -71,27 +68,13 @@ def write_network(folder: Path, network: Network, validation: ExampleSource) -> 
     if not to_eight_bits(model):
         return None
     _save(model, folder / FAST_GRAPH)
-    check = _compare(engine, OnnxEngine(folder / FAST_GRAPH, "cpu"), validation)
+    check = compare(
+        exact=engine, fast=OnnxEngine(folder / FAST_GRAPH, "cpu"), validation=validation
+    )
     if not check.passed:
         for path in folder.glob(f"{FAST_GRAPH}*"):
             path.unlink()
     return check
-
-
-def _examples(source: ExampleSource, origins: Ints) -> Examples:
-    return source.examples(origins, source.cutter.cut(origins))
-
-
-def _compare(exact: Engine, fast: Engine, validation: ExampleSource) -> FastCheck:
-    most = math.ceil(FAST_CHECK_TOKENS / len(validation.cutter.layout.columns))
-    examples = _examples(validation, thin(validation.origins, most))
-    scored = ~np.isnan(examples.truth)
-
-    def mae(engine: Engine) -> float:
-        errors = engine.run(examples.inputs)["forecast"] * examples.unit - examples.truth
-        return float(np.abs(errors[scored]).sum() / max(scored.sum(), 1))
-
-    return FastCheck(windows=len(scored), exact_mae=mae(exact), fast_mae=mae(fast))
 
 
 def _export(network: Network, example: Inputs, outputs: list[str]) -> onnx_ir.Model:

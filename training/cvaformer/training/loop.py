@@ -15,12 +15,12 @@ from torch import Tensor
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.prepare import prepare
+from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
 from cvaformer.model.manifest import CurvePoint
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.training.augment import another_view, degrade
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.objectives import Batch, Objective, StepObjective
-from cvaformer.training.precision import bfloat16_is_faster
 from cvaformer.training.recipe import Stage
 from cvaformer.training.resume import SavedState
 from cvaformer.training.variations import varied_examples

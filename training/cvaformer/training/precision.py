@@ -1,14 +1,43 @@
-"""Whether to train under bfloat16 autocast."""
+"""How far a reduced precision moves a network's validation error."""
 
-import torch
+import copy
+import math
+import sys
+
+import numpy as np
+
+from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
+from cvaformer.model.engines.engine import Engine
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.manifest import FastCheck
+from cvaformer.model.networks.loading import Network, fold
+from cvaformer.training.examples import ExampleSource
+from cvaformer.training.split import thin
+
+CHECKED_TOKENS = 1024  # both precisions see the same windows, so a few show the difference
 
 
-def bfloat16_is_faster(device: str) -> bool:
-    """True only with bfloat16 instructions: emulated, it is a hundred times slower.
+def check_bfloat16(network: Network, validation: ExampleSource, device: str) -> FastCheck | None:
+    """None where the device would have to emulate it."""
+    if not bfloat16_is_faster(device):
+        return None
+    exact, fast = (fold(copy.deepcopy(network)) for _ in range(2))
+    return compare(
+        exact=TorchEngine(exact, device),
+        fast=TorchEngine(fast, device, "fast"),
+        validation=validation,
+    )
 
-    The hardware is asked rather than timed, so that a seed gives the same model every time.
-    """
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+def compare(*, exact: Engine, fast: Engine, validation: ExampleSource) -> FastCheck:
+    cutter = validation.cutter
+    origins = thin(validation.origins, math.ceil(CHECKED_TOKENS / len(cutter.layout.columns)))
+    examples = validation.examples(origins, cutter.cut(origins))
+    scored = ~np.isnan(examples.truth)
+
+    def mae(engine: Engine) -> float:
+        errors = engine.run(examples.inputs)["forecast"] * examples.unit - examples.truth
+        mean = float(np.abs(errors[scored]).sum() / max(scored.sum(), 1))
+        return mean if math.isfinite(mean) else sys.float_info.max  # a manifest cannot hold NaN
+
+    return FastCheck(windows=len(scored), exact_mae=mae(exact), fast_mae=mae(fast))

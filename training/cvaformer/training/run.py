@@ -29,6 +29,7 @@ from cvaformer.training.examples import ExampleSource
 from cvaformer.training.export import write_network
 from cvaformer.training.fitting import Fitter
 from cvaformer.training.loop import Surroundings
+from cvaformer.training.precision import check_bfloat16
 from cvaformer.training.pretrained import start_network
 from cvaformer.training.provenance import fingerprint, provenance, with_parent
 from cvaformer.training.recipe import Recipe
@@ -144,8 +145,9 @@ class Run:
     def _publish(self, fitter: Fitter, manifest: Manifest, source: ExampleSource) -> Checkpoint:
         def write(folder: Path) -> None:
             fast = write_network(folder, fitter.network, source)
+            bfloat16 = check_bfloat16(fitter.network, source, self.device)
             (folder / RIDGE).write_bytes(save({"weights": fitter.ridge}))
-            seal(folder, manifest.model_copy(update={"fast": fast}))
+            seal(folder, manifest.model_copy(update={"fast": fast, "bfloat16": bfloat16}))
 
         bar = self.progress.add_task("export", total=None)
         checkpoint = self.store.publish(self.name, write)

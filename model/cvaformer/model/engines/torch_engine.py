@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from torch import nn
 
 from cvaformer.data.arrays import Floats
+from cvaformer.model.engines.bfloat16 import to_bfloat16
+from cvaformer.model.engines.cores import usable_cores
 from cvaformer.model.engines.engine import Device, DeviceError, Precision
 from cvaformer.model.networks.contract import Inputs
 
@@ -26,12 +28,19 @@ def torch_device(device: Device) -> str:
     return "cuda"
 
 
+def limit_threads(threads: int | None = None) -> None:
+    """For the whole process. By default, to the CPU quota, which torch does not look at."""
+    torch.set_num_threads(threads or min(torch.get_num_threads(), usable_cores()))
+
+
 class TorchEngine:
     name = "torch"
-    precision: Precision = "exact"
 
-    def __init__(self, network: nn.Module, device: str) -> None:
-        self.device = device
+    def __init__(self, network: nn.Module, device: str, precision: Precision = "exact") -> None:
+        """It takes the network over: "fast" rounds its weights for good."""
+        self.device, self.precision = device, precision
+        if precision == "fast":
+            to_bfloat16(network)
         self._network = network.to(device).eval()
         self._turn = threading.Lock()  # each caller would bring its own set of threads
 

@@ -1,0 +1,132 @@
+"""`--precision fast` on CUDA. Where there is no GPU, the CPU stands in and emulates bfloat16."""
+
+import copy
+import json
+import shutil
+from dataclasses import replace
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import torch
+
+from cvaformer.data.windows import WindowCutter
+from cvaformer.model import Forecaster
+from cvaformer.model.checkpoint import MANIFEST, Checkpoint, _content_checksum
+from cvaformer.model.engines import bfloat16, choose, torch_engine
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.manifest import FastCheck
+from cvaformer.model.networks.loading import fold
+from cvaformer.model.store import ModelStore
+from cvaformer.training import precision, run
+from cvaformer.training.examples import ExampleSource
+from tests.networks import FAMILIES, random_inputs, start, stirred
+from tests.tiny import save_weights_only, train_tiny
+
+ON_A_GPU = pytest.mark.skipif(
+    not (torch.cuda.is_available() and bfloat16.bfloat16_is_faster("cuda")),
+    reason="no CUDA with bfloat16",
+)
+DEVICES = ["cpu", pytest.param("cuda", marks=ON_A_GPU)]
+PASSED = FastCheck(windows=9, exact_mae=1, fast_mae=1.004)
+FAILED = FastCheck(windows=9, exact_mae=1, fast_mae=1.006)
+
+
+def stand_in_for_a_gpu(monkeypatch, *, has_bfloat16=True):
+    monkeypatch.setattr(torch_engine, "torch_device", lambda _: "cpu")
+    for module in (bfloat16, precision):
+        monkeypatch.setattr(module, "bfloat16_is_faster", lambda _: has_bfloat16)
+
+
+def checked(models, check):
+    checkpoint = ModelStore(models).open("paper")
+    return replace(checkpoint, manifest=checkpoint.manifest.model_copy(update={"bfloat16": check}))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("architecture", ["cvaformer", "sellm"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_only_the_blocks_are_rounded(backbones, family, architecture, device):
+    network = fold(stirred(start(backbones[family], architecture, blocks=1)))
+    inputs = {name: tensor.numpy() for name, tensor in random_inputs()._asdict().items()}
+    expected = TorchEngine(copy.deepcopy(network), device).run(inputs)["forecast"]
+
+    found = TorchEngine(network, device, "fast").run(inputs)["forecast"]
+
+    assert 0 < np.abs(found - expected).max() < 0.05 * expected.std()
+    assert (torch.tensor(found).bfloat16().float().numpy() != found).mean() > 0.9
+    assert any(weight.dtype == torch.bfloat16 for weight in network.parameters())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_training_checks_bfloat16_and_fast_then_uses_it(
+    site, backbone, tmp_path, monkeypatch, device
+):
+    if device == "cpu":
+        stand_in_for_a_gpu(monkeypatch)
+    monkeypatch.setattr(run, "write_network", save_weights_only)
+    checkpoint = train_tiny(site, tmp_path, backbone, lookback=48, device=device)
+    check = checkpoint.manifest.bfloat16
+
+    fast, exact = (
+        Forecaster(checkpoint, "cuda", engine, precision)
+        for engine, precision in (("auto", "fast"), ("torch", "exact"))
+    )
+
+    assert check.passed
+    assert (fast.predictor.engine.name, fast.predictor.engine.precision) == ("torch", "fast")
+    assert exact.predictor.engine.precision == "exact"
+    found, expected = (each.forecast(site).query("variable == 'load'") for each in (fast, exact))
+    np.testing.assert_allclose(found.forecast, expected.forecast, atol=0.01 * site.load.std())
+
+
+def test_the_check_needs_the_hardware_and_spares_the_network(models, backbone, site, monkeypatch):
+    forecaster = Forecaster.load(models, "paper", device="cpu")
+    cutter = WindowCutter(forecaster.read(site), forecaster.layout)
+    validation = ExampleSource(cutter, np.arange(800, 820), forecaster.layout.scales[None])
+    network = stirred(start(backbone))
+    before = copy.deepcopy(network.state_dict())
+
+    stand_in_for_a_gpu(monkeypatch, has_bfloat16=False)
+    assert precision.check_bfloat16(network, validation, "cpu") is None
+    stand_in_for_a_gpu(monkeypatch)
+    check = precision.check_bfloat16(network, validation, "cpu")
+
+    assert 0 < abs(check.fast_mae / check.exact_mae - 1) < 0.05
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
+
+    broken = Mock(**{"run.return_value": {"forecast": np.float32("nan")}})
+    check = precision.compare(exact=forecaster.predictor.engine, fast=broken, validation=validation)
+    assert not FastCheck.model_validate_json(check.model_dump_json()).passed
+
+
+@pytest.mark.parametrize(
+    ("check", "has_bfloat16", "reason"),
+    [
+        (None, True, "trained on hardware with no bfloat16"),
+        (FAILED, True, "bfloat16 moved its validation MAE from 1 to 1.006"),
+        (PASSED, False, "this GPU has no bfloat16"),
+    ],
+)
+def test_otherwise_exact_runs_and_says_why(
+    models, monkeypatch, caplog, check, has_bfloat16, reason
+):
+    stand_in_for_a_gpu(monkeypatch, has_bfloat16=has_bfloat16)
+
+    assert choose.open_engine(checked(models, check), "cuda", "auto", "fast").precision == "exact"
+    assert reason in caplog.text
+
+
+def test_an_install_without_torch_says_that_bfloat16_needs_it(models, monkeypatch):
+    monkeypatch.setattr(choose, "find_spec", lambda _: None)
+    reason = choose._why_not_fast(checked(models, PASSED).manifest, "auto", "cuda")
+    assert reason == "bfloat16 runs on torch, and torch is not installed"
+
+
+def test_a_manifest_without_the_check_still_opens(models, tmp_path):
+    folder = shutil.copytree(models / "paper", tmp_path / "paper") / "1"
+    content = json.loads((folder / MANIFEST).read_text())
+    del content["bfloat16"], content["checksum"]
+    (folder / MANIFEST).write_text(json.dumps(content | {"checksum": _content_checksum(content)}))
+
+    assert Checkpoint.open(folder).manifest.bfloat16 is None
