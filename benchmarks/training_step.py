@@ -26,10 +26,11 @@ from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import load_network
 from cvaformer.model.store import ModelStore, parse_reference
 from cvaformer.training.augment import another_view
+from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.loop import Loop, Surroundings
-from cvaformer.training.objectives import Batch, Objective, objective_for
-from cvaformer.training.recipe import PRESETS
+from cvaformer.training.objectives import Objective, objective_for
+from cvaformer.training.presets import PRESETS
 from cvaformer.training.resume import SavedState
 
 STAGE = PRESETS["paper"].branches
@@ -67,7 +68,7 @@ def main() -> None:
     table = read_table(made_up_rows(checkpoint, layout, windows + layout.lookback + layout.horizon))
     origins = layout.lookback - 1 + np.arange(windows)
     source = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
-    objective = objective_for(load_network(checkpoint), layout, STAGE)
+    objective = objective_for(load_network(checkpoint), STAGE)
     our_loop(objective, source, 1)  # the first step is slower
     if arguments.profile:
         with torch.profiler.profile(record_shapes=True) as profile:

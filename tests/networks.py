@@ -24,6 +24,7 @@ LAYOUT = Layout(
     non_negative=(),
     mean_targets=(),
 )
+MEDIANS = torch.zeros(3, 4, 1, dtype=torch.bool)  # `Batch.by_mean` for `random_inputs`
 
 
 def save_family(folder, family):

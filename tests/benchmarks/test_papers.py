@@ -13,8 +13,8 @@ from benchmarks.papers.files import COMPETITIONS, TABLES, read_competition, read
 from benchmarks.papers.runs import RUNS, Budget
 from cvaformer.data.windows import WindowCutter
 from cvaformer.training import loop
-from cvaformer.training.objectives import Batch
-from tests.networks import LAYOUT, random_inputs
+from cvaformer.training.batch import Batch
+from tests.networks import LAYOUT, MEDIANS, random_inputs
 
 
 def write_wide(path, rows, columns=2):
@@ -78,8 +78,8 @@ def test_frequencies_are_weighed_by_their_series_before_owa_is_formed():
 def test_the_smape_loss_is_the_competitions_measure():
     truth, forecast = torch.rand(2, 3, 4, 12)
     unit, level = torch.rand(2, 3, 4, 1)
-    batch = Batch(random_inputs(), truth - level, torch.ones_like(truth), unit, level)
-    loss = batch.losses((forecast - level) / unit, "smape", torch.zeros(4, dtype=bool)).mean()
+    batch = Batch(random_inputs(), truth - level, torch.ones_like(truth), unit, level, MEDIANS)
+    loss = batch.losses((forecast - level) / unit, "smape").mean()
     arrays = {"truth": truth.flatten(0, 1).numpy(), "forecast": forecast.flatten(0, 1).numpy()}
     found = m4_scores.score(pasts=[np.arange(3.0)] * 12, period=1, **arrays)
     assert float(loss) == pytest.approx(found["smape"], rel=1e-4)

@@ -14,7 +14,7 @@ from cvaformer.cli import main
 from cvaformer.cli.output import write_forecasts
 from cvaformer.model import Forecaster
 from cvaformer.training import run
-from cvaformer.training.recipe import PRESETS, load_recipe
+from cvaformer.training.presets import PRESETS, load_recipe
 from tests.servers import running_server
 from tests.tiny import CONFIGS, save_weights_only
 

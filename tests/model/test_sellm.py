@@ -13,9 +13,10 @@ from cvaformer.model.networks.semantic_space import FreeSpace
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
 from cvaformer.model.networks.tscc import TSCC
 from cvaformer.model.settings import TSCCSettings
-from cvaformer.training.objectives import Batch, SegmentObjective
-from cvaformer.training.recipe import SELLM_PRESETS
-from tests.networks import FAMILIES, LAYOUT, random_inputs, start, stirred
+from cvaformer.training.batch import Batch
+from cvaformer.training.objectives.segments import SegmentObjective
+from cvaformer.training.presets import SELLM_PRESETS
+from tests.networks import FAMILIES, LAYOUT, MEDIANS, random_inputs, start, stirred
 
 VARIANTS = [
     {},
@@ -92,8 +93,8 @@ def test_a_constant_window_gives_finite_output(network):
 def test_the_loss_reaches_every_weight_but_the_language_model(backbone, variant):
     network = stirred(start(backbone, "sellm", sellm=variant))
     truth = torch.randn(3, 4, 12)
-    batch = Batch(random_inputs(), truth, torch.ones_like(truth), *torch.ones(2, 3, 4, 1))
-    SegmentObjective(network, LAYOUT, SELLM_PRESETS["default"].segments).train()(batch).backward()
+    batch = Batch(random_inputs(), truth, torch.ones_like(truth), *torch.ones(2, 3, 4, 1), MEDIANS)
+    SegmentObjective(network, SELLM_PRESETS["default"].segments).train()(batch).backward()
     for name, weight in network.named_parameters():
         frozen = name.startswith("backbone") and "adapters" not in name and "lora" not in name
         assert (weight.grad is not None and weight.grad.any()) != frozen, name
@@ -116,8 +117,8 @@ def test_each_segment_is_trained_on_what_follows_it(backbone, monkeypatch):
     inputs, truth = random_inputs(), torch.randn(3, 4, 12)
     perfect = torch.stack([inputs.past[..., 8:20], inputs.past[..., 28:40], truth / 2], dim=2)
     monkeypatch.setattr(network, "after_each_segment", lambda _: perfect)
-    objective = SegmentObjective(network, LAYOUT, SELLM_PRESETS["default"].segments)
-    batch = Batch(inputs, truth, torch.ones_like(truth), *torch.full((2, 3, 4, 1), 2.0))
+    objective = SegmentObjective(network, SELLM_PRESETS["default"].segments)
+    batch = Batch(inputs, truth, torch.ones_like(truth), *torch.full((2, 3, 4, 1), 2.0), MEDIANS)
     assert objective(batch) == 0
     perfect[:, :, 0] += 3
     assert objective(batch) == pytest.approx(2.0)

@@ -6,9 +6,10 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
 from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.loading import load_network
+from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
-from cvaformer.training.objectives import Batch, BranchObjective
-from cvaformer.training.recipe import PRESETS
+from cvaformer.training.objectives.branches import BranchObjective
+from cvaformer.training.presets import PRESETS
 
 TEXTUAL = {
     f"textual.{part}" for part in ("invariant", "dynamic", "confounder", "alignment", "gate")
@@ -24,7 +25,7 @@ def setting(models, site):
     batch = Batch.of(next(source.in_order()), "cpu", lambda: batch.inputs)
     stage = PRESETS["paper"].branches.model_copy(update={"queue": 20, "momentum": 0.9})
     network = load_network(forecaster.checkpoint)
-    return BranchObjective(network, forecaster.layout, stage).train(), batch
+    return BranchObjective(network, stage).train(), batch
 
 
 @pytest.mark.parametrize(

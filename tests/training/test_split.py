@@ -4,8 +4,8 @@ import pytest
 
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.training.plan import plan_layout
-from cvaformer.training.recipe import PRESETS
+from cvaformer.training.plan import plan_model
+from cvaformer.training.presets import PRESETS
 from cvaformer.training.split import origins_between, split_as_given
 from cvaformer.training.yardsticks import yardsticks
 
@@ -13,7 +13,7 @@ from cvaformer.training.yardsticks import yardsticks
 def planned(table, parts, horizon, preset):
     split = split_as_given(table, table.variables, horizon, parts)
     roles = {"targets": table.variables, "known": (), "point": "auto", "lookback": None}
-    layout = plan_layout(
+    layout, _ = plan_model(
         table, PRESETS[preset], training_ends=split.training, horizon=horizon, **roles
     )
     return split, layout

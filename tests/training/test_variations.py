@@ -7,7 +7,7 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.training import variations
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.plan import plan_model
-from cvaformer.training.recipe import PRESETS
+from cvaformer.training.presets import PRESETS
 from cvaformer.training.split import origins_between
 from cvaformer.training.yardsticks import yardsticks
 

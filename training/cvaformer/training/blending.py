@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from cvaformer.model.networks.blend import PARTS, Blend
+from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
-from cvaformer.training.objectives import Batch
 
 TENTHS = 10
 MOST_VALUES = 60_000

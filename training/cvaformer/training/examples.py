@@ -24,6 +24,7 @@ class Examples:
     truth: Floats  # (window, target, horizon) less the window's mean; NaN is never scored
     unit: Floats  # (window, target, 1) the window's deviation
     level: Floats  # (window, target, 1) the window's mean
+    by_mean: Bools  # (window, target, 1) whether the forecast is a mean
     strangers: Bools | None = None  # (window,) made up, and not to be taken for the targets
 
 
@@ -73,4 +74,5 @@ class ExampleSource:
         truth[seen < layout.min_history] = np.nan
         moments = (prepared.priors[:, : targets.shape[1], :2] / sticks).astype(np.float32)
         level, unit = moments[..., :1], moments[..., 1:]
-        return Examples(prepared.inputs, truth.astype(np.float32), unit, level)
+        by_mean = layout.by_mean[targets][..., None]
+        return Examples(prepared.inputs, truth.astype(np.float32), unit, level, by_mean)

@@ -65,7 +65,7 @@ class Fitter:
         steps: int | None = None,
     ) -> Loop:
         torch.manual_seed(self.surroundings.seed)  # an objective may have weights of its own
-        objective = objective_for(self.network, training.cutter.layout, stage)
+        objective = objective_for(self.network, stage)
         return Loop(name, stage, objective, training, validation, self.surroundings, steps)
 
     def _share(self, stage: Stage) -> float:

@@ -18,10 +18,12 @@ from cvaformer.model.engines.engine import Device
 from cvaformer.model.engines.torch_engine import torch_device
 from cvaformer.model.settings import Architecture
 from cvaformer.model.store import ModelStore, parse_reference
-from cvaformer.training.plan import LONGEST_HORIZON, choose_roles, plan_model
+from cvaformer.training.plan import LONGEST_HORIZON, plan_model
+from cvaformer.training.presets import Preset
 from cvaformer.training.pretrained import prepare_recipe
 from cvaformer.training.promotion import promote_if_safe
-from cvaformer.training.recipe import Point, Preset
+from cvaformer.training.recipe import Point
+from cvaformer.training.roles import choose_roles
 from cvaformer.training.run import Run
 from cvaformer.training.split import hold_out_latest, split_as_given
 

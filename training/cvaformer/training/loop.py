@@ -19,8 +19,10 @@ from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
 from cvaformer.model.manifest import CurvePoint
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.training.augment import another_view, degrade
+from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
-from cvaformer.training.objectives import Batch, Objective, StepObjective
+from cvaformer.training.objectives import Objective
+from cvaformer.training.objectives.steps import StepObjective
 from cvaformer.training.recipe import Stage
 from cvaformer.training.resume import SavedState
 from cvaformer.training.variations import varied_examples

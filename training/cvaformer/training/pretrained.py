@@ -16,7 +16,8 @@ from cvaformer.model.networks.families import FAMILIES, first_blocks
 from cvaformer.model.networks.loading import Network, build_network, cvaformer_of
 from cvaformer.model.networks.sellm import SELLM
 from cvaformer.model.settings import NetworkSettings
-from cvaformer.training.recipe import Recipe, changed, load_recipe, read_settings
+from cvaformer.training.presets import load_recipe, read_settings
+from cvaformer.training.recipe import Recipe, changed
 
 
 def prepare_recipe(

@@ -14,8 +14,8 @@ from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.manifest import Manifest
-from cvaformer.training.plan import statistics
 from cvaformer.training.split import rows_before
+from cvaformer.training.traits import statistics
 
 LIBRARIES = ("cvaformer", "torch", "transformers", "peft", "onnx", "numpy", "pandas")
 

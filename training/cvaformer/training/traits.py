@@ -1,9 +1,13 @@
-"""What the training rows say about a table: its seasons, its floors, its sparse variables."""
+"""What the training rows say about a table: its seasons, floors, sparse variables and sizes."""
 
 import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.review import LARGEST_VALUE
 from cvaformer.data.table import Table
+from cvaformer.data.wording import quoted
+from cvaformer.model.manifest import Statistics
 
 MOST_VALUES = 500_000  # enough to judge a season
 SEASONAL = 0.1  # autocorrelation that counts as a season
@@ -67,3 +71,20 @@ class Traits:
 
     def _named(self, chosen: Bools) -> tuple[str, ...]:
         return tuple(name for name, keep in zip(self.targets, chosen, strict=True) if keep)
+
+
+def statistics(table: Table, rows: Ints) -> dict[str, Statistics]:
+    found = {}
+    for column, name in enumerate(table.variables):
+        values = table.values[rows, column]
+        values = values[~np.isnan(values)]
+        if not len(values):
+            values = np.zeros(1)  # a variable that only starts in the held-out rows
+        if np.abs(values).max() > LARGEST_VALUE:
+            raise InputError(
+                f"{quoted(name)} has values beyond {LARGEST_VALUE:.0e}. Name them in --missing."
+            )
+        low, high = values.min(), values.max()
+        deviation = values.std() if high > low else 0.0
+        found[name] = Statistics(mean=values.mean(), std=deviation, min=low, max=high)
+    return found
