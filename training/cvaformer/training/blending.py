@@ -1,6 +1,6 @@
 """Choosing each part's weight in the default network's forecast."""
 
-import itertools
+from itertools import combinations_with_replacement
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
 
 TENTHS = 10
-MOST_VALUES = 60_000
+MOST_COLLECTED = 4_000_000  # values, to bound the memory
+MOST_VALUES = 60_000  # on which each mix is tried
 DOUBT = 20  # with this many independent horizons, the validation rows get half of the say
 
 
@@ -31,7 +32,7 @@ def _best_mix(network: Blend, validation: ExampleSource, device: str) -> torch.T
     """(PARTS,) in tenths, with the least MAE times RMSE."""
     network.eval()
     collected = []
-    for examples in validation.in_order():
+    for examples in validation.sampled(MOST_COLLECTED):
         batch = Batch.of(examples, device)
         parts = network.parts(batch.inputs)
         errors = torch.stack([batch.errors(parts[name]) for name in PARTS], dim=-1)
@@ -46,6 +47,6 @@ def _best_mix(network: Blend, validation: ExampleSource, device: str) -> torch.T
         mixed = errors @ mix
         return float(mixed.abs().mean() ** absolute_share * mixed.square().mean().sqrt())
 
-    counts = itertools.product(range(TENTHS + 1), repeat=len(PARTS))
-    mixes = [torch.tensor(count) / TENTHS for count in counts if sum(count) == TENTHS]
+    cuts = list(combinations_with_replacement(range(TENTHS + 1), len(PARTS) - 1))
+    mixes = torch.tensor(np.diff(cuts, prepend=0, append=TENTHS)) / TENTHS
     return min(mixes, key=loss)

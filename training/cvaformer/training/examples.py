@@ -42,6 +42,14 @@ class ExampleSource:
         for origins in self.chunks():
             yield self.examples(origins, self.cutter.cut(origins))
 
+    def sampled(self, most: int) -> Iterator[Examples]:
+        """In order, but with only about `most` of the values scored if there are more."""
+        layout, random = self.cutter.layout, np.random.default_rng(0)
+        share = most / (len(self.origins) * len(layout.targets) * layout.horizon)
+        for examples in self.in_order():
+            examples.truth[random.random(examples.truth.shape) >= share] = np.nan
+            yield examples
+
     def chunks(self) -> Iterator[Ints]:
         size = windows_a_run(self.cutter.layout)
         return (self.origins[start : start + size] for start in range(0, len(self.origins), size))

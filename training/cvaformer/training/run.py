@@ -77,7 +77,7 @@ class Run:
         if len(test.origins):
             # An explicit split is a benchmark, so every one of its windows is scored.
             scored = test.thinned(tokens) if refit else test
-            predictor = Predictor(layout, calibrate(stretches), engine)
+            predictor = Predictor(layout, calibrate(layout, stretches), engine)
             scores = backtest(predictor, scored, fitter.ridge).scores()
         if refit:
             if len(test.origins):
@@ -86,7 +86,7 @@ class Run:
         manifest = Manifest(
             layout=layout,
             network=fitter.recipe.network,
-            calibration=calibrate(stretches),
+            calibration=calibrate(layout, stretches),
             parts=_parts(network),
             scores=scores,
             recipe=recipe.model_dump(mode="json", exclude={"network"}),
