@@ -32,6 +32,12 @@ def test_cvaformer_reads_variables_in_no_order(family):
     assert backbone.attention(tokens).min() > 0
 
 
+def test_cvaformer_reads_more_variables_than_the_model_has_positions(family):
+    backbone = start(family, blocks=1).backbone
+    tokens = torch.randn(1, min(backbone.model.config.max_position_embeddings + 1, 600), 32)
+    assert backbone(tokens).isfinite().all()
+
+
 def test_the_causal_mask_hides_later_variables(family):
     backbone, tokens = start(family, causal_mask=True).backbone, torch.randn(2, 5, 32)
     torch.testing.assert_close(backbone(tokens)[:, :3], backbone(tokens[:, :3]))

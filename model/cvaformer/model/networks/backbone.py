@@ -68,7 +68,9 @@ class Backbone(nn.Module):
                 module.merge()
                 self.model.set_submodule(name, module.get_base_layer())
 
-    def _run(self, tokens: Tensor, **options: bool) -> Any:
+    def _run(self, tokens: Tensor, **options: Any) -> Any:
+        if self.family.typed:
+            options["token_type_ids"] = torch.zeros_like(tokens[..., 0], dtype=torch.long)
         # Tokens enter at the size of the word vectors. At size 1 they set off GPT-2's few huge
         # activations, and the final norm then flattens all else that the blocks computed.
         return self.model(inputs_embeds=self.word_size * tokens, **options)

@@ -16,6 +16,7 @@ class Family:
     other_attention: tuple[str, ...]
     fused: bool = False  # one transposed layer gives the queries, the keys and the values
     rotary: bool = False  # positions turn the queries and keys, and are not added to the tokens
+    typed: bool = False  # tokens have a type, and the default ones run out with the positions
 
 
 _LLAMA = Family(
@@ -38,6 +39,7 @@ FAMILIES = {  # by `model_type`
         positions="embeddings.position_embeddings",
         keys_and_values=("self.key", "self.value"),
         other_attention=("self.query", "attention.output.dense"),
+        typed=True,
     ),
     "llama": _LLAMA,
     "qwen2": _LLAMA,
