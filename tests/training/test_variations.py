@@ -10,6 +10,7 @@ from cvaformer.training.plan import plan_model
 from cvaformer.training.presets import PRESETS
 from cvaformer.training.split import origins_between
 from cvaformer.training.yardsticks import yardsticks
+from tests.networks import LAYOUT
 
 TRAINING_ROWS = 300
 
@@ -62,3 +63,9 @@ def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monk
     )
     weekdays = inputs["calendar"][own, :, 1]
     assert np.array_equal(examples.truth[own, 1].argsort(), weekdays.argsort())
+
+
+def test_a_long_window_with_no_season_swells_within_reason():
+    layout = LAYOUT.model_copy(update={"lookback": 2016, "horizon": 1})
+    factors = variations._swell(layout, 500, np.random.default_rng(0))
+    assert 2 < factors.max() < 100

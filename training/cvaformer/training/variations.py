@@ -23,6 +23,7 @@ MIRRORED = 0.3
 LARGEST_MIX = 0.5
 OVERLAY_SIZE = 0.5  # in yardsticks
 LARGEST_SWELL = 0.15  # deviation of the factor's logarithm, over half a season or horizon
+MOST_SWELLS = 64  # in a look-back, or with no season the factor would wander off by millions
 
 
 def varied_examples(
@@ -81,7 +82,7 @@ def varied_examples(
 def _swell(layout: Layout, count: int, random: np.random.Generator) -> Floats:
     """(count, 1, row): a random walk of the scale that passes through 1 at the origin."""
     rows = layout.lookback + layout.horizon
-    stretch = max(1, max(layout.season, layout.horizon) // 2)
+    stretch = max(layout.season // 2, layout.horizon // 2, -(-layout.lookback // MOST_SWELLS))
     rates = random.standard_normal((count, -(-rows // stretch))) * random.random((count, 1))
     walk = np.repeat(rates * LARGEST_SWELL / stretch, stretch, axis=1)[:, :rows].cumsum(axis=1)
     factors: Floats = np.exp(walk - walk[:, layout.lookback - 1, None])
