@@ -150,6 +150,17 @@ def test_a_known_driver_cuts_the_error(fit):
         informed.forecast(pd.concat([table, ahead[:6]]))
 
 
+def test_variables_that_are_only_read_take_nothing_from_the_step_heads(fit, site):
+    noise = np.random.default_rng(0).normal(size=(len(site), 40))
+    wide = site.join(pd.DataFrame(noise, site.index).add_prefix("other "))
+    alone, among = (
+        fit(table, targets=["load"], lookback=48).checkpoint.manifest.curves[:2]
+        for table in (site[["load"]], wide)
+    )
+    for one, other in zip(alone, among, strict=True):
+        assert other.validation_loss == pytest.approx(one.validation_loss, rel=0.03)
+
+
 def test_forecasts_of_sparse_items_add_up_to_what_is_sold(fit):
     random = np.random.default_rng(0)
     items = {
@@ -177,6 +188,12 @@ def test_a_short_table_gets_a_shorter_look_back_or_the_rows_needed(fit, site):
         fit(site[:43])
 
 
+def test_the_fewest_rows_train_even_if_they_hold_one_season(fit, site):
+    rows = site[: 3 * 96 + 8]
+    times = pd.date_range("2024-01-01", periods=len(rows), freq="15min")
+    assert fit(rows.set_axis(times), horizon=96).layout.seasons == ()
+
+
 def test_training_continues_from_a_checkpoint(fit, site, tmp_path):
     parent = fit(site, options=TableOptions(until=str(site.index[-100])))
     arguments = {"models": tmp_path, "continue_from": "model:1", "quiet": True, "promote": False}
@@ -190,6 +207,9 @@ def test_training_continues_from_a_checkpoint(fit, site, tmp_path):
 
 
 def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_path, monkeypatch):
+    config = CONFIGS["paper"] | {
+        "network": {"blocks": 0, "causal_module": False}
+    }  # quick to export
     fold = export.fold
 
     def spoiled(network):
@@ -198,7 +218,7 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
 
     monkeypatch.setattr(export, "fold", spoiled)
     with pytest.raises(export.ExportError, match="'textual'"):
-        train_tiny(site, tmp_path, backbone, preset="paper")
+        train_tiny(site, tmp_path, backbone, preset="paper", config=config)
     assert ModelStore(tmp_path).names() == []
 
 

@@ -1,13 +1,14 @@
 """Prepared windows beside what followed them. Only one batch is ever in memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter, Windows
 from cvaformer.model.predictor import windows_a_run
@@ -36,7 +37,16 @@ class ExampleSource:
 
     def thinned(self, tokens: int) -> "ExampleSource":
         most = max(FEWEST_HELD_OUT_WINDOWS, tokens // len(self.cutter.layout.columns))
-        return ExampleSource(self.cutter, thin(self.origins, most), self.yardsticks)
+        return replace(self, origins=thin(self.origins, most))
+
+    def without_past_only(self) -> "ExampleSource":
+        """The same windows with only the targets and the known variables."""
+        layout = self.cutter.layout
+        kept = layout.targets + layout.known
+        if len(kept) == len(layout.variables):
+            return self
+        narrower = Layout.model_validate(layout.model_dump() | {"variables": kept})
+        return replace(self, cutter=WindowCutter(self.cutter.table, narrower))
 
     def in_order(self) -> Iterator[Examples]:
         for origins in self.chunks():

@@ -13,7 +13,7 @@ from cvaformer.training.blending import choose_weights
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.loop import Loop, Surroundings
 from cvaformer.training.objectives import objective_for
-from cvaformer.training.recipe import Recipe, Stage
+from cvaformer.training.recipe import Recipe, Stage, StepStage
 from cvaformer.training.ridge import fit_ridge, tune_ridge
 
 REFIT_RATE = 0.5  # of the stage's learning rate: the weights are already near their place
@@ -66,6 +66,10 @@ class Fitter:
     ) -> Loop:
         torch.manual_seed(self.surroundings.seed)  # an objective may have weights of its own
         objective = objective_for(self.network, stage)
+        if isinstance(stage, StepStage):
+            # Variables that the heads never read would crowd the targets out of each batch.
+            training = training.without_past_only()
+            validation = validation and validation.without_past_only()
         return Loop(name, stage, objective, training, validation, self.surroundings, steps)
 
     def _share(self, stage: Stage) -> float:

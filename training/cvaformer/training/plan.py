@@ -14,6 +14,7 @@ from cvaformer.training.traits import Traits, statistics
 LONGEST_DEFAULT_LOOKBACK = 2016
 LONGEST_LOOKBACK = 8192
 LONGEST_HORIZON = 4096
+PADDED = 4  # a window with one value in this many is always enough for the network
 LAGS_OF_SEASON = (7, 4)  # how many of the shorter season, and of the longer, a step reads
 
 
@@ -46,7 +47,7 @@ def plan_model(
         known=known,
         lookback=lookback,
         horizon=horizon,
-        min_history=max(SHORTEST_LOOKBACK, min(lookback // 4, max(2 * season, 12))),
+        min_history=max(SHORTEST_LOOKBACK, min(lookback // PADDED, max(2 * season, 12))),
         frequency=table.frequency.alias,
         timezone=table.options.timezone,
         seasons=seasons,
@@ -67,19 +68,20 @@ def _lookback(
     given: int | None, recipe: Recipe, traits: Traits, lengths: Ints, horizon: int
 ) -> int:
     """`lengths` (series,) counts the training rows."""
-    longest = int(lengths.max()) - horizon - FEWEST_WINDOWS + 1
+    rows = int(lengths.max())
+    longest = rows - horizon - FEWEST_WINDOWS + 1
     if given is not None:
         if not SHORTEST_LOOKBACK <= given <= min(longest, LONGEST_LOOKBACK):
             raise InputError(
                 f"--lookback must be from {SHORTEST_LOOKBACK} to {min(longest, LONGEST_LOOKBACK)} "
-                f"with {lengths.max()} training rows and a horizon of {horizon}."
+                f"with {rows} training rows and a horizon of {horizon}."
             )
         return given
     usable = lengths[lengths >= SHORTEST_LOOKBACK + horizon]
     # Many series give many windows; a single one must leave half of its rows to slide over.
     room = (int(np.quantile(usable, 0.75)) - horizon) * (3 if len(usable) >= 20 else 2) // 4
-    # One season is worth windows that start before the table does.
-    reach = longest if recipe.whole_windows else int(lengths.max())
+    # One season is worth windows that start before the table does, if `min_history` still fits.
+    reach = longest if recipe.whole_windows else min(rows, PADDED * (rows - horizon))
     room = max([room, *traits.seasons(reach)[:1]])
     wanted = recipe.lookback or _wanted_lookback(traits.seasons(room), horizon)
     return max(SHORTEST_LOOKBACK, min(wanted, room))
