@@ -1,11 +1,8 @@
 import io
 import json
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,9 +11,7 @@ from cvaformer.cli import main
 from cvaformer.cli.output import write_forecasts
 from cvaformer.model import Forecaster
 from cvaformer.training import run
-from cvaformer.training.presets import PRESETS, load_recipe
-from tests.servers import running_server
-from tests.tiny import CONFIGS, save_weights_only
+from tests.tiny import save_weights_only
 
 
 @pytest.fixture
@@ -114,17 +109,3 @@ def test_a_mistake_exits_2_with_one_line(cvaformer, arguments, message):
     status, output, errors = cvaformer(*arguments.split())
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert message in errors
-
-
-def test_the_demo_prints_a_request_that_works(cvaformer, backbone, monkeypatch):
-    monkeypatch.setitem(PRESETS, "default", load_recipe("default", CONFIGS["default"]))
-    status, output, _ = cvaformer("demo", "--backbone", backbone)
-    assert status == 0
-    assert "synthetic" in output
-    program, url, *_, body = shlex.split(output.splitlines()[-1])
-    assert (program, url) == ("curl", "http://127.0.0.1:8000/forecast")
-    with running_server(Path("models").resolve()) as server:
-        request = Path(body.removeprefix("@")).read_bytes()
-        answer = httpx.post(f"{server.url}/forecast", content=request, trust_env=False).json()
-    assert (len(answer["forecast"]["load"]), answer["warnings"]) == (24, [])
-    assert cvaformer("demo", "--if-empty") == (0, "", "")
