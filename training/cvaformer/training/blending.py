@@ -49,4 +49,4 @@ def _best_mix(network: Blend, validation: ExampleSource, device: str) -> torch.T
 
     cuts = list(combinations_with_replacement(range(TENTHS + 1), len(PARTS) - 1))
     mixes = torch.tensor(np.diff(cuts, prepend=0, append=TENTHS)) / TENTHS
-    return min(mixes, key=loss)
+    return min(mixes.unbind(), key=loss)
