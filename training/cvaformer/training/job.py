@@ -15,7 +15,7 @@ from cvaformer.data.reading import read_table
 from cvaformer.data.summary import summarise
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import Device
-from cvaformer.model.engines.torch_engine import torch_device
+from cvaformer.model.engines.torch_engine import limit_threads, torch_device
 from cvaformer.model.settings import Architecture
 from cvaformer.model.store import ModelStore, parse_reference
 from cvaformer.training.plan import LONGEST_HORIZON, plan_model
@@ -63,6 +63,7 @@ def train(
     store.folder(name).mkdir(parents=True, exist_ok=True)  # fail now, not after the training
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    limit_threads()
     run = Run(store, name, torch_device(device), seed, time_limit, progress)
 
     if parent:
