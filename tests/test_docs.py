@@ -72,8 +72,8 @@ class Reader:
 
     def _at_our_server(self, text):
         if ADDRESS.search(text):
-            paths = [f"/models/{name}" for name in ModelStore("models").names()]
-            wait_for(lambda: all(self.server.http.get(path).is_success for path in paths))
+            names = ModelStore("models").names()
+            wait_for(lambda: all(self.server.metric("model_info", model=name) for name in names))
         return ADDRESS.sub(self.server.url, text)
 
 
