@@ -14,10 +14,12 @@ from cvaformer.model.quantiles import Calibration
 
 BRANCHES = ("temporal", "textual")
 TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
+VALUES_A_RUN = 200_000  # the step heads take 2 kB for each value forecast
 
 
 def windows_a_run(layout: Layout) -> int:
-    return max(1, TOKENS_A_RUN // len(layout.columns))
+    by_values = VALUES_A_RUN // (len(layout.targets) * layout.horizon)
+    return max(1, min(TOKENS_A_RUN // len(layout.columns), by_values))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from cvaformer.model.predictor import windows_a_run
 from cvaformer.training.split import thin
 
 FEWEST_HELD_OUT_WINDOWS = 32
-LONG_HORIZON = 720  # beyond it, chunks shrink: the step heads take 2 kB for each value forecast
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ class ExampleSource:
             yield examples
 
     def chunks(self) -> Iterator[Ints]:
-        layout = self.cutter.layout
-        size = max(1, windows_a_run(layout) * LONG_HORIZON // max(layout.horizon, LONG_HORIZON))
+        size = windows_a_run(self.cutter.layout)
         return (self.origins[start : start + size] for start in range(0, len(self.origins), size))
 
     def draw_subset(self, count: int, most: int | None, random: np.random.Generator) -> Ints | None:
