@@ -9,7 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks.accuracy.scoring import score_chronos, score_ours
+from benchmarks.accuracy.scoring import score_chronos, score_ours, time_forecasts
 from benchmarks.accuracy.summary import RESULTS, beside_chronos, load
 from benchmarks.accuracy.tables import COMPETITIONS, TASKS
 
@@ -34,6 +34,9 @@ def main() -> None:
     for name in arguments.tables:
         if name in TASKS and "chronos2" not in results[name]:
             save(name, {"chronos2": score_chronos(name, arguments.data, CACHE / "chronos2")})
+    for name in arguments.tables:
+        if "forecast_seconds" not in results[name]:
+            save(name, {"forecast_seconds": time_forecasts(name, arguments.data, CACHE / "models")})
     print(beside_chronos(results))
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
-from cvaformer.data.windows import WindowCutter
+from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model import Forecaster
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.blend import PARTS
 from cvaformer.model.networks.loading import load_network
 from cvaformer.model.predictor import BRANCHES, Predictor
 from cvaformer.model.quantiles import at_levels
+from cvaformer.model.store import ModelStore
 from cvaformer.training import train
 from cvaformer.training.backtest import baselines
 from cvaformer.training.yardsticks import yardsticks
@@ -46,7 +47,7 @@ def prepare_task(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame, int
 def score_ours(name: str, data: Path, models: Path) -> dict:
     past, whole, horizon = prepare_task(name, data)
     started = time.perf_counter()
-    checkpoint = train(past, horizon, name=name.replace(" ", "-"), models=models, promote=False)
+    checkpoint = train(past, horizon, name=_model_name(name), models=models, promote=False)
     seconds = time.perf_counter() - started
     forecaster = Forecaster(checkpoint)
     table, layout = forecaster.read(whole), forecaster.layout
@@ -74,9 +75,6 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
         "lookback": layout.lookback,
         "parts": checkpoint.manifest.parts,
         "training_seconds": round(seconds, 1),
-        "forecast_seconds": median_seconds(
-            lambda: forecaster.predictor.predict(windows[:1], quantiles=True), repeats=9
-        ),
         "cvaformer": score(forecaster.predictor),
         "without_branches": score(without_branches(forecaster)),
         **{baseline: errors(truth, sticks, forecast) for baseline, forecast in simple.items()},
@@ -101,12 +99,34 @@ def score_chronos(name: str, data: Path, saved: Path) -> dict:
     deciles = chronos2.deciles_at(values, origins, task.horizon, saved / name)
     truth = np.stack([values[origin : origin + task.horizon].T for origin in origins])
     sticks = np.nanstd(values[: task.ends(len(values))[0]], axis=0)[None, :, None]
-    chronos2.pipeline()
-    seconds = median_seconds(
-        lambda: chronos2.deciles_after(values[: origins[0]], task.horizon),
-        repeats=3 if values.shape[1] < 20 else 1,
-    )
-    return {**errors(truth, sticks, deciles[..., 4], deciles), "forecast_seconds": seconds}
+    return errors(truth, sticks, deciles[..., 4], deciles)
+
+
+def time_forecasts(name: str, data: Path, models: Path) -> dict:
+    """Seconds for the first test window with quantiles, one forecaster right after the other."""
+    from benchmarks.accuracy import chronos2
+
+    past, _, horizon = prepare_task(name, data)
+    store = ModelStore(models)
+    forecaster = Forecaster(store.open(_model_name(name), store.versions(_model_name(name))[-1]))
+    table, layout = forecaster.read(past), forecaster.layout
+    window = WindowCutter(table, layout).cut(latest_origins(table, layout.targets)[:1])
+    seconds = {
+        "cvaformer": median_seconds(
+            lambda: forecaster.predictor.predict(window, quantiles=True), repeats=51
+        )
+    }
+    if name in TASKS:
+        chronos2.pipeline()
+        seconds["chronos2"] = median_seconds(
+            lambda: chronos2.deciles_after(past.to_numpy(), horizon),
+            repeats=3 if past.shape[1] < 20 else 1,
+        )
+    return seconds
+
+
+def _model_name(name: str) -> str:
+    return name.replace(" ", "-")
 
 
 def median_seconds(work, repeats: int) -> float:

@@ -30,6 +30,7 @@ def beside_chronos(results: dict) -> str:
     accuracy, cost = [], []
     for name, found in results.items():
         ours, theirs = found["cvaformer"], found.get("chronos2")
+        seconds = found["forecast_seconds"]
         best = min(found[baseline]["mae"] for baseline in BASELINES)
         pairs = [
             f"{ours[metric]:.4f}" + (f" / {theirs[metric]:.4f}" if theirs else "")
@@ -42,8 +43,8 @@ def beside_chronos(results: dict) -> str:
                 found["lookback"],
                 " / ".join(f"{weight:.2f}" for weight in found["parts"].values()),
                 f"{found['training_seconds']:.0f} s",
-                f"{1000 * found['forecast_seconds']:.1f} ms",
-                f"{theirs['forecast_seconds'] / found['forecast_seconds']:.0f}x" if theirs else "",
+                f"{1000 * seconds['cvaformer']:.1f} ms",
+                f"{seconds['chronos2'] / seconds['cvaformer']:.0f}x" if theirs else "",
             ]
         )
     weights = "Linear / steps / temporal / textual / seasonal naive / last value"

@@ -93,7 +93,9 @@ def _cvaformer(table: str, horizon: int) -> Model:
 
 
 def _sellm(table: str, network: dict) -> Model:
-    return Model(table, 96, 672, SELLM_LONG_TERM, "sellm", "default", {"network": network})
+    # By ETTh1's validation MSE: 0.761 as the preset has it, 0.736 varied, 0.713 slower as well.
+    settings = {"network": network, "segments": {"variation": 1.0, "learning_rate": 1.5e-4}}
+    return Model(table, 96, 672, SELLM_LONG_TERM, "sellm", "default", settings)
 
 
 def _competitor(architecture: str, data: str, horizon: int) -> Model:
