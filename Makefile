@@ -27,8 +27,9 @@ serve: install
 	$(BIN)/cvaformer demo --if-empty
 	$(BIN)/cvaformer serve
 
+# Idle torch threads must sleep: spinning, they slow the other worker several times over.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
