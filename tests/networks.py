@@ -3,27 +3,13 @@
 import torch
 import transformers
 
-from cvaformer.data.layout import Layout
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.training.pretrained import prepare_recipe, start_network
+from tests.layouts import plain_layout
 
 FAMILIES = ("gpt2", "bert", "llama", "qwen2")
-LAYOUT = Layout(
-    variables=tuple("abcd"),
-    targets=tuple("abcd"),
-    known=(),
-    lookback=48,
-    horizon=12,
-    min_history=4,
-    frequency="h",
-    timezone=None,
-    seasons=(),
-    uses_calendar=False,
-    many_series=False,
-    scaling=dict.fromkeys("abcd", (0.0, 1.0)),
-    non_negative=(),
-    mean_targets=(),
-)
+
+LAYOUT = plain_layout("abcd", lookback=48, horizon=12)
 MEDIANS = torch.zeros(3, 4, 1, dtype=torch.bool)  # `Batch.by_mean` for `random_inputs`
 
 

@@ -4,29 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import calendar, local_clock
 from cvaformer.data.naive import seasonal_naive
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter, Windows
+from tests.layouts import plain_layout
 
-LAYOUT = Layout(
-    variables=("y",),
-    targets=("y",),
-    known=(),
-    lookback=8,
-    horizon=2,
-    min_history=4,
-    frequency="h",
-    timezone=None,
-    seasons=(),
-    uses_calendar=False,
-    many_series=False,
-    scaling={"y": (0.0, 1.0)},
-    non_negative=(),
-    mean_targets=(),
-)
+LAYOUT = plain_layout("y", lookback=8, horizon=2)
 NAN = np.nan
 
 

@@ -48,7 +48,6 @@ class Standing:
     steps: int = 0
     seconds: float = 0.0
     finished: bool = False
-    best_steps: int = 0
     best_round: int = 0
     curve: list[dict[str, Any]] = field(default_factory=list)
 
@@ -179,7 +178,7 @@ class Loop:
             return
         loss = self._validate(self.validation, candidate)
         if all(loss < point["validation_loss"] for point in record.curve):
-            self.best, record.best_steps, record.best_round = candidate, record.steps, record.rounds
+            self.best, record.best_round = candidate, record.rounds
         record.curve.append(
             {"step": record.steps, "training_loss": training_loss, "validation_loss": loss}
         )
