@@ -6,7 +6,7 @@ import pandas as pd
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.layout import Layout
 
-DAY = 86_400
+_SECONDS_A_DAY = 86_400
 SLOTS_A_DAY = 144
 CALENDAR_SIZES = (SLOTS_A_DAY, 7, 12)  # ten-minute slot, weekday, month
 
@@ -33,10 +33,10 @@ def local_clock(layout: Layout, ends: pd.Index, steps: int) -> Floats:
 def calendar(clock: Floats) -> Ints:
     """Map (window, step) to (window, step, 3): CALENDAR_SIZES counted from 1, or 0 if unknown."""
     dated = ~np.isnan(clock)
-    days, seconds = np.divmod(np.where(dated, clock, 0).astype(np.int64), DAY)
+    days, seconds = np.divmod(np.where(dated, clock, 0).astype(np.int64), _SECONDS_A_DAY)
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     weekdays = (days + 3) % 7  # 1970-01-01 was a Thursday
-    fields = np.stack([seconds * SLOTS_A_DAY // DAY, weekdays, months], axis=-1)
+    fields = np.stack([seconds * SLOTS_A_DAY // _SECONDS_A_DAY, weekdays, months], axis=-1)
     return np.where(dated[..., None], fields + 1, 0)
 
 

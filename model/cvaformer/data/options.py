@@ -2,13 +2,11 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from cvaformer.data.record import Record
 
 
-class TableOptions(BaseModel):
+class TableOptions(Record):
     """One field per table flag. None leaves the choice to the reader."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     time: str | None = None
     id: tuple[str, ...] | None = None

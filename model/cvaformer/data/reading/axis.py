@@ -1,21 +1,16 @@
 """Settle the clock that a table follows, and put its rows' times on it."""
 
-import re
 from datetime import UTC, tzinfo
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.clock import DAY
-from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import zones
-from cvaformer.data.reading.dates import Reading, read_dates
-from cvaformer.data.wording import quoted
+from cvaformer.data.reading.dates import Reading
 
 
 def time_axis(
@@ -53,28 +48,6 @@ def time_axis(
             "that comes first is taken as the earlier one."
         )
     return zones.place_local_times(local, zone, series, filled, by_calendar=by_calendar)
-
-
-def up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
-    """Which times are no later than `until`. A day, month, quarter or year is taken in whole."""
-    text = until.strip()
-    if not isinstance(times, pd.DatetimeIndex):
-        if not text.removeprefix("-").isdecimal():
-            raise InputError(f"The table counts steps, so --until {quoted(until)} must be one.")
-        return np.asarray(times <= int(text))
-    readings = read_dates(pa.array([text]))
-    readings = [each for each in readings if each.date_format == date_format] or readings
-    if len(readings) > 1 or readings[0].unread[0]:
-        raise InputError(
-            f"Cannot read --until {quoted(until)}. Write it as 2024-01-31 or 2024-01-31T23:00."
-        )
-    limit, offsets = readings[0].clock_times[0], readings[0].offsets
-    if offsets is not None and times.tz is not None:
-        return np.asarray(clock.instants(times) <= limit - offsets[0])
-    if re.fullmatch(r"\d{4}(-\d\d|-?[Qq]\d)?", text):
-        return np.asarray(times.tz_localize(None) <= pd.Period(text).end_time)
-    whole_day = limit % DAY == 0 and ":" not in text
-    return np.asarray(clock.clock_times(times) <= limit + (DAY - 1 if whole_day else 0))
 
 
 def _by_calendar(local: Ints, alias: str | None) -> bool:

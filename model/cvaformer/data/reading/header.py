@@ -10,7 +10,7 @@ import pyarrow as pa
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading import vocabulary
 from cvaformer.data.reading.dates import looks_like_date
-from cvaformer.data.reading.numbers import looks_like_number
+from cvaformer.data.reading.numerals import looks_like_number
 from cvaformer.data.reading.sheet import Sheet, matches, tidy, unique_names
 from cvaformer.data.wording import counted
 

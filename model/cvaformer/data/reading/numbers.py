@@ -1,12 +1,10 @@
-"""Turn text into numbers, whichever way the table writes them."""
+"""Turn a sheet's columns into numbers, whichever way the table writes them."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,64 +12,16 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
+from cvaformer.data.reading.numerals import (
+    OTHER_MARK,
+    STYLES,
+    looks_like_number,
+    mark_shown,
+    take_apart,
+)
 from cvaformer.data.reading.sheet import Sheet, distinct, is_text, sample_text, tidy
 from cvaformer.data.reading.vocabulary import MISSING, TRUTH
 from cvaformer.data.wording import counted, listed, quoted
-
-_NUMBER = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽₺]|[A-Z]{3} )? ?(?P<inner>-)?"
-    r"(?P<digits>\d(?:[\d.,]|[ '](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
-    r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
-    r"(?(open)\))"
-)
-_BARE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
-_PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
-_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
-_OTHER_MARK = {".": ",", ",": "."}
-# How a number may be written, by decimal mark. Groups of two are the Indian lakh and crore.
-_STYLES = {
-    mark: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+[{other}]\d{{3}})"
-        rf"(?:[{mark}]\d*)?"
-    )
-    for mark, other in _OTHER_MARK.items()
-}
-
-
-class _Written(NamedTuple):
-    """A number whose decimal mark is not settled yet."""
-
-    negative: bool
-    digits: str
-    exponent: int
-    unit: str
-    marks: str  # the decimal marks under which the digits make sense
-
-    def value(self, mark: str) -> float:
-        digits = re.sub(rf"[^\d{mark}]", "", self.digits).replace(mark, ".")
-        return float(f"{'-' if self.negative else ''}{digits}e{self.exponent}")
-
-
-def _take_apart(text: str) -> _Written | None:
-    if _BARE.fullmatch(text):  # nearly every cell, and a wide table has many to sample
-        digits = text.removeprefix("-")
-        return _Written(digits != text, digits, 0, "", _marks_for(digits))
-    parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
-    if parts is None:
-        return None
-    marks = _marks_for(parts["digits"])
-    negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
-    exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
-    unit = (parts["currency"] or parts["unit"] or "").strip()
-    return _Written(negative, parts["digits"], exponent, unit, marks) if marks else None
-
-
-def _marks_for(digits: str) -> str:
-    return "".join([mark for mark, style in _STYLES.items() if style.fullmatch(digits)])
-
-
-def looks_like_number(text: str) -> bool:
-    return bool(_BARE.fullmatch(text)) or _take_apart(text) is not None
 
 
 def mostly_numbers(cells: pa.ChunkedArray) -> bool:
@@ -111,12 +61,12 @@ class NumberReader:
     settled: str | None = field(init=False)  # the table's decimal mark, if anything shows it
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, *_STYLES):
+        if self.decimal not in (None, *STYLES):
             raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
         self._blank = MISSING | {tidy(word).lower() for word in self.missing}
         texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
         samples = {name: sample_text(self.sheet.columns[name]) for name in texts}
-        self._shown = {name: _mark_shown(list(map(_take_apart, samples[name]))) for name in texts}
+        self._shown = {name: mark_shown(list(map(take_apart, samples[name]))) for name in texts}
         marks = set(self._shown.values()) - {None}
         self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
         crossing = [name for name in texts if _crosses_a_thousand(samples[name])]
@@ -156,9 +106,9 @@ class NumberReader:
         cells = pc.ascii_trim_whitespace(cells)
         blank = pc.is_in(pc.ascii_lower(cells), pa.array(self._blank, cells.type))
         cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
-        thousands = _OTHER_MARK[mark or ","]
+        thousands = OTHER_MARK[mark or ","]
         if pc.any(pc.match_substring(cells, thousands)).as_py():
-            style = mark and f"^-?{_STYLES[mark].pattern}$"
+            style = mark and f"^-?{STYLES[mark].pattern}$"
             if not style or not pc.all(pc.match_substring_regex(cells, style)).as_py():
                 return None
             cells = pc.replace_substring(cells, thousands, "")
@@ -179,7 +129,7 @@ class NumberReader:
         def cell(code: int) -> str:
             return self.sheet.cell(name, int(np.argmax(codes == code)))
 
-        written = {code: parts for code, text in texts.items() if (parts := _take_apart(text))}
+        written = {code: parts for code, text in texts.items() if (parts := take_apart(text))}
         words = [code for code in texts if code not in written]
         damaged = [code for code in words if re.search(r"\d", texts[code].replace("#DIV/0", ""))]
         if len(words) > len(written) or len(damaged) > max(1, len(written) // 5):
@@ -194,7 +144,7 @@ class NumberReader:
             )
 
         unclear = [code for code, parts in written.items() if re.search("[.,]", parts.digits)]
-        mark = self.decimal or _mark_shown(list(written.values())) or self.settled
+        mark = self.decimal or mark_shown(list(written.values())) or self.settled
         if mark is None and unclear:
             mark = self._assume_mark("." if "." in written[unclear[0]].digits else ",", name)
             if mark is None:
@@ -250,10 +200,3 @@ def _crosses_a_thousand(texts: Sequence[str]) -> bool:
     """Whether whole hundreds stand beside numbers such as 1.020."""
     shapes = map(re.compile, (r"[1-9]\d\d", r"[1-9]\.\d{3}"))
     return all(any(map(shape.fullmatch, texts)) for shape in shapes)
-
-
-def _mark_shown(numbers: Sequence[_Written | None]) -> str | None:
-    """The decimal mark of most of the numbers that can be read in only one way."""
-    marks = [parts.marks for parts in numbers if parts and len(parts.marks) == 1]
-    mostly_words = 2 * numbers.count(None) > len(numbers)
-    return max(_STYLES, key=marks.count) if marks and not mostly_words else None

@@ -1,7 +1,7 @@
 """From a file or DataFrame to a `Table`, one step after another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,17 +12,19 @@ from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import counts, grid, roles, sentinels, spacing
 from cvaformer.data.reading import variables as columns
-from cvaformer.data.reading.axis import time_axis, up_to
+from cvaformer.data.reading.axis import time_axis
 from cvaformer.data.reading.ids import read_ids
 from cvaformer.data.reading.numbers import NumberReader
-from cvaformer.data.reading.row_times import read_row_times, refuse_swapped_dates, rows_with_times
+from cvaformer.data.reading.row_times import read_row_times
 from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
-from cvaformer.data.reading.until import KnownAhead, known_only, with_known_future
+from cvaformer.data.reading.swaps import refuse_swapped_dates
+from cvaformer.data.reading.until import KnownAhead, rows_until, without_later_zeros
+from cvaformer.data.reading.untimed import rows_with_times
 from cvaformer.data.reading.zones import zone_name
 from cvaformer.data.table import Table
-from cvaformer.data.wording import counted, moment
+from cvaformer.data.wording import counted
 
 _NO_OPTIONS = TableOptions()
 
@@ -44,17 +46,16 @@ def read_table(
     `ahead` names the variables that are read beyond `options.until`.
     """
     past = remembered or _NO_OPTIONS
-    found = _read_rows(_open(source, options, past), options, past, variables, keep)
-    rows, notes = found.rows, found.notes
+    sheet = open_sheet(source, options.encoding, past.encoding)
+    if not len(sheet.rows) or not sheet.columns:
+        raise InputError("The table has no rows of data. Export it again.")
+    kept = list(filter(None, map(sheet.find, keep)))
+    rows, settled, ignored = _read_rows(sheet, options, past, variables, kept)
+    notes = sheet.notes
     if options.until:
-        early = up_to(rows.times, options.until, found.options.date_format)
-        if not early.any():
-            raise InputError(
-                f"--until {options.until} is before the first row, {moment(rows.times.min())}."
-            )
-        rows = with_known_future(rows, early, ahead) if ahead else rows.where(early)
+        rows = rows_until(rows, options.until, settled.date_format, ahead)
 
-    missing = _missing(options, past)
+    missing = settled.missing or ()
     sentinels.mask_sentinels(rows.values, rows.variables, missing)
     if sentinels.NO_SENTINELS not in missing:
         missing += tuple(sentinels.find_sentinels(rows.values, rows.variables, notes))
@@ -66,42 +67,24 @@ def read_table(
 
     absent = options.absent or past.absent
     placement = _place(rows, options, past)
-    ignored = found.ignored
     if variables is None:
-        rows, stopped = columns.without_stopped(rows, placement, found.kept)
+        rows, stopped = columns.without_stopped(rows, placement, kept)
         ignored |= stopped
         if absent is None:
             counts.ask_about_absent_rows(rows, placement)
     table = grid.lay_out(*grid.without_strays(rows, placement, notes), absent, notes)
-    if options.until and ahead:  # a later step with no row must not count as a target of zero
-        late = ~up_to(table.times, options.until, found.options.date_format)
-        table = replace(table, values=known_only(table.values, table.variables, late, ahead))
+    if options.until and ahead:
+        table = without_later_zeros(table, options.until, settled.date_format, ahead)
 
     zone = clock.zone_of(table.times)
-    settled = {
+    from_rows = {
         "freq": table.frequency.alias,
         "timezone": zone and zone_name(zone),
         "missing": missing or None,
         "absent": absent,
     }
-    options = found.options.model_copy(update=settled)
-    return replace(table, options=options, ignored=ignored, notes=tuple(notes))
-
-
-@dataclass(frozen=True)
-class _Found:
-    rows: Rows
-    options: TableOptions  # what the columns' spelling settled
-    kept: Sequence[str]
-    ignored: dict[str, str]
-    notes: list[str]
-
-
-def _open(source: str | Path | pd.DataFrame, options: TableOptions, past: TableOptions) -> Sheet:
-    sheet = open_sheet(source, options.encoding, past.encoding)
-    if not len(sheet.rows) or not sheet.columns:
-        raise InputError("The table has no rows of data. Export it again.")
-    return sheet
+    settled = settled.model_copy(update=from_rows)
+    return replace(table, options=settled, ignored=ignored, notes=tuple(notes))
 
 
 def _read_rows(
@@ -109,9 +92,9 @@ def _read_rows(
     options: TableOptions,
     past: TableOptions,
     variables: Sequence[str] | None,
-    keep: Sequence[str],
-) -> _Found:
-    kept = list(filter(None, map(sheet.find, keep)))
+    kept: Sequence[str],
+) -> tuple[Rows, TableOptions, dict[str, str]]:
+    """The rows as they come, what their spelling settled, and why other columns are left out."""
     wanted = kept if variables is None else columns.match_variables(sheet, variables)
     time_names = roles.time_columns(sheet, options, past, wanted)
     reading = read_row_times(sheet, time_names, options, past) if time_names else None
@@ -126,7 +109,8 @@ def _read_rows(
     series, ids = read_ids(sheet, id_names)
 
     others = [name for name in sheet.columns if name not in time_names + id_names]
-    numbers = NumberReader(sheet, others, options.decimal, past.decimal, _missing(options, past))
+    missing = (past.missing or ()) if options.missing is None else options.missing
+    numbers = NumberReader(sheet, others, options.decimal, past.decimal, missing)
     if variables is None:
         read, ignored = columns.choose_variables(numbers, reading, kept)
     else:
@@ -141,16 +125,13 @@ def _read_rows(
     settled = TableOptions(
         time=",".join(time_names) or None,
         id=id_names or None,
+        missing=missing,
         encoding=options.encoding or past.encoding,
         date_format=reading.date_format or options.date_format or past.date_format,
         decimal=numbers.settled or past.decimal,
     )
     rows = Rows(times, series, values, list(read), ids if id_names else None)
-    return _Found(rows, settled, kept, ignored, sheet.notes)
-
-
-def _missing(options: TableOptions, past: TableOptions) -> tuple[str, ...]:
-    return (past.missing or ()) if options.missing is None else options.missing
+    return rows, settled, ignored
 
 
 def _place(rows: Rows, options: TableOptions, past: TableOptions) -> spacing.Placement:

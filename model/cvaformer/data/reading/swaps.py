@@ -4,9 +4,21 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.clock import DAY
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading.dates import Reading
+from cvaformer.data.reading.sheet import Sheet
 
 _MOST_DAYS = 20_000  # enough to judge a table
 _NEIGHBOURS = 62  # days between two sure dates, at most, for them to vouch for the rows between
+
+
+def refuse_swapped_dates(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> None:
+    if reading.dated and (place := find_swapped_row(reading.clock_times)) is not None:
+        raise InputError(
+            f"{sheet.cell(columns[0], place)}, which fits the other rows only with its day and "
+            "month exchanged. A spreadsheet does that to days up to the 12th: export the table "
+            "again from its source, or give --date-format if the dates are right."
+        )
 
 
 def find_swapped_row(clock_times: Ints) -> int | None:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from cvaformer.data.reading import vocabulary as words
 from cvaformer.data.reading.dates import looks_like_date
-from cvaformer.data.reading.numbers import looks_like_number
+from cvaformer.data.reading.numerals import looks_like_number
 from cvaformer.data.reading.sheet import UNNAMED, Sheet, is_text, sample_text
 from cvaformer.data.reading.vocabulary import is_called, mentions
 

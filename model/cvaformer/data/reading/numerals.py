@@ -1,0 +1,68 @@
+"""One number as it is written: its sign, marks, scale and unit."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽₺]|[A-Z]{3} )? ?(?P<inner>-)?"
+    r"(?P<digits>\d(?:[\d.,]|[ '](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
+    r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
+    r"(?(open)\))"
+)
+_BARE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
+_SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
+OTHER_MARK = {".": ",", ",": "."}
+# How a number may be written, by decimal mark. Groups of two are the Indian lakh and crore.
+STYLES = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+[{other}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?"
+    )
+    for mark, other in OTHER_MARK.items()
+}
+
+
+class Numeral(NamedTuple):
+    """A number whose decimal mark is not settled yet."""
+
+    negative: bool
+    digits: str
+    exponent: int
+    unit: str
+    marks: str  # the decimal marks under which the digits make sense
+
+    def value(self, mark: str) -> float:
+        digits = re.sub(rf"[^\d{mark}]", "", self.digits).replace(mark, ".")
+        return float(f"{'-' if self.negative else ''}{digits}e{self.exponent}")
+
+
+def take_apart(text: str) -> Numeral | None:
+    if _BARE.fullmatch(text):  # nearly every cell, and a wide table has many to sample
+        digits = text.removeprefix("-")
+        return Numeral(digits != text, digits, 0, "", _marks_for(digits))
+    parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
+    if parts is None:
+        return None
+    marks = _marks_for(parts["digits"])
+    negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
+    exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
+    unit = (parts["currency"] or parts["unit"] or "").strip()
+    return Numeral(negative, parts["digits"], exponent, unit, marks) if marks else None
+
+
+def _marks_for(digits: str) -> str:
+    return "".join([mark for mark, style in STYLES.items() if style.fullmatch(digits)])
+
+
+def looks_like_number(text: str) -> bool:
+    return bool(_BARE.fullmatch(text)) or take_apart(text) is not None
+
+
+def mark_shown(numbers: Sequence[Numeral | None]) -> str | None:
+    """The decimal mark of most of the numbers that can be read in only one way."""
+    marks = [parts.marks for parts in numbers if parts and len(parts.marks) == 1]
+    mostly_words = 2 * numbers.count(None) > len(numbers)
+    return max(STYLES, key=marks.count) if marks and not mostly_words else None
