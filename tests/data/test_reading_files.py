@@ -155,6 +155,12 @@ def test_names_stay_text_and_namesakes_are_told_apart(read):
     assert table.variables == ("<script>", "=1+1", "x", "x (2)")
 
 
+def test_a_header_of_two_rows_names_each_column_by_both(read):
+    text = "date,North,,South,\n,sold,price,sold,price\n2024-01-01,1,2,3,4\n2024-01-02,5,6,7,8\n"
+    names = ("sold (North)", "price (North)", "sold (South)", "price (South)")
+    assert read(text).variables == names
+
+
 def test_a_table_with_no_header_keeps_its_first_row(read):
     table = read(BODY)
     assert table.variables == ("column 2", "column 3")

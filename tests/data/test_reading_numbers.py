@@ -33,6 +33,10 @@ def daily(**columns):
         (["-0.93%", "5%"], [-0.93, 5]),
         (["610.66K", "1.2M", "3B", "7"], [610660, 1.2e6, 3e9, 7]),
         (["5 kWh", "6.5 kWh"], [5, 6.5]),
+        (["5%", "0", "6%"], [5, 0, 6]),
+        (["$5", "6", "7 $"], [5, 6, 7]),
+        ([" 1,200.50 ", " -   ", "-", " 3.00 "], [1200.5, 0, NAN, 3]),
+        ([" $1.50 ", " $-   ", " $3.00 "], [1.5, 0, 3]),
         (["TRUE", "false", "Yes"], [1, 0, 1]),
         (["1", ".", "N/A", "-", "#DIV/0!", "inf", "2"], [1, NAN, NAN, NAN, NAN, NAN, 2]),
         (["1000000000.123456", "1.5e-9"], [1000000000.123456, 1.5e-9]),
@@ -63,6 +67,9 @@ def test_a_remembered_decimal_comma_does_not_reach_a_plain_file(read):
         (["1.5", "2,5", "3.5"], "Row 3 has '2,5'"),
         (["1.5", "about 2", "3.5"], "Row 3 has 'about 2'.*--missing"),
         (["5 kW", "6 MW", "7 kW"], "mixes the units"),
+        (["900k", "1.2m", "850k"], "Row 3 has '1.2m'"),
+        (["0.05", "0.06", "7%"], "Row 4 has '7%'"),
+        (["20.5", "30.5 CR", "10.5"], "Row 3 has '30.5 CR'"),
     ],
 )
 def test_doubtful_cells_are_refused(read, cells, message):
@@ -98,6 +105,26 @@ def test_an_unusual_repeated_outlier_is_pointed_out(odd):
     assert np.isnan(masked.values).sum() == 3
 
 
+@pytest.mark.parametrize(("value", "count"), [(999, 2), (3333, 3), (-100, 2), (9999, 1), (-99, 1)])
+def test_a_sentinel_that_could_be_a_real_value_is_asked_about(value, count):
+    frame = daily(sales=np.arange(40.0) % 20 + 5)
+    frame.iloc[7 : 7 + count] = value
+    with pytest.raises(InputError, match=f"{value} is far .* --missing=none"):
+        read_table(frame)
+    np.testing.assert_array_equal(read_table(frame, TableOptions(missing=("none",))).values, frame)
+
+
+def test_missing_finds_its_column_as_other_flags_do(read):
+    text = "date,Wind,y\n2024-01-01,77,77\n2024-01-02,E1,2\n2024-01-03,3,4\n"
+    table = read(text, missing=("wind=77", "wind=E1"))
+    np.testing.assert_array_equal(table.values, [[NAN, 77], [NAN, 2], [3, 4]])
+    assert table.options.missing == ("Wind=77", "Wind=E1")
+    later = read(text.replace("Wind", "WIND"), variables=table.variables, remembered=table.options)
+    np.testing.assert_array_equal(later.values, table.values)
+    with pytest.raises(InputError, match="--missing names 'gust'"):
+        read(text, missing=("gust=77",))
+
+
 def test_a_sentinel_among_wider_readings_is_pointed_out():
     values = np.linspace(-30000, 30000, 40)
     values[[7, 20, 21]] = -9999
@@ -114,6 +141,11 @@ def test_real_values_are_not_taken_for_sentinels():
     table = read_table(frame)
     np.testing.assert_array_equal(table.values, frame)
     assert not table.notes
+
+
+def test_nines_just_above_the_other_values_are_a_reading():
+    frame = daily(humidity=np.tile([85, 86, 87, 88, 89, 86, 87, 99.9], 5))
+    np.testing.assert_array_equal(read_table(frame).values, frame)
 
 
 def test_a_sentinel_of_one_column_is_a_reading_in_another():

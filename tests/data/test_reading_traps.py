@@ -92,7 +92,7 @@ def test_months_along_the_header_are_refused():
 def test_joined_exports_with_columns_in_another_order_are_refused(read):
     frame = frame_at(DAYS, x=900.5)
     text = frame[:100].to_csv(index=False) + frame[100:][["date", "y", "x"]].to_csv(index=False)
-    with pytest.raises(InputError, match="Row 102 repeats the header"):
+    with pytest.raises(InputError, match=r"Row 102 is a header .* in another order"):
         read(text)
 
 
@@ -103,9 +103,90 @@ def test_local_midnights_written_in_utc_keep_their_day(read, alias):
     assert (list(table.times), table.frequency.alias) == (list(times), alias)
 
 
-def test_a_mistyped_year_is_pointed_out():
-    table = read_table(frame_at(DAYS[:-1].append(pd.DatetimeIndex(["2024-09-16"]))))
-    assert "up to 2024-09-16" in table.notes[-1]
+@pytest.mark.parametrize("typo", ["2024-09-16", "2022-06-01"])
+def test_a_mistyped_year_is_refused(typo):
+    with pytest.raises(InputError, match=f"{typo} is .* away"):
+        read_table(frame_at(DAYS[:-1].append(pd.DatetimeIndex([typo]))))
+
+
+def test_a_series_may_come_back_after_a_long_pause():
+    times = pd.date_range("2023-03-01", periods=600)
+    back = frame_at(DAYS.append(times[-1:]), id="b")
+    assert read_table(pd.concat([frame_at(times, id="a"), back])).bounds.tolist() == [0, 600, 1200]
+    assert "up to 2024-10-19" in read_table(frame_at(DAYS.append(times[-2:]))).notes[-1]
+
+
+def test_two_digit_years_that_wrap_around_are_refused(read):
+    months = pd.date_range("1925", periods=1100, freq="MS")
+    with pytest.raises(InputError, match="both 1940 and 2039"):
+        read(frame_at(months.strftime("%d-%b-%y")).to_csv(index=False))
+    century = pd.date_range("1940", "2039-12", freq="MS")
+    assert list(read(frame_at(century).to_csv(index=False)).times) == list(century)
+
+
+@pytest.mark.parametrize("cell", ["", "########"])
+def test_a_row_of_values_with_no_time_is_not_taken_for_a_total(read, cell):
+    dates = DAYS.strftime("%F").tolist()
+    dates[40] = cell
+    with pytest.raises(InputError, match="Row 42 has"):
+        read(frame_at(dates).to_csv(index=False))
+    dates[40] = "Subtotal"
+    assert np.isnan(read(frame_at([*dates, cell]).to_csv(index=False)).values).sum() == 1
+
+
+def test_tables_below_or_beside_each_other_are_refused(read):
+    frame = frame_at(DAYS)
+    costs = frame[100:].rename(columns={"y": "costs"})
+    with pytest.raises(InputError, match="Row 102 is a header with other columns"):
+        read(frame[:100].to_csv(index=False) + costs.to_csv(index=False))
+    with pytest.raises(InputError, match="side by side"):
+        read(pd.concat([frame[:100], costs.reset_index(drop=True)], axis=1).to_csv(index=False))
+    assert read(pd.concat([frame, frame], axis=1).to_csv(index=False)).variables == ("y", "y (2)")
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "ids"), [("HR", 55, 99, 1), ("hour", 4, 10, 1), ("time", 5, 90, 3)]
+)
+def test_a_reading_is_not_taken_for_the_hour(name, low, high, ids):
+    readings = np.random.default_rng(0).integers(low, high, ids * len(DAYS))
+    frame = frame_at(DAYS.repeat(ids), id=list("abc"[:ids]) * len(DAYS), **{name: readings})
+    assert read_table(frame).variables == (name, "y")
+
+
+def test_min_beside_max_is_not_the_minute():
+    hours = pd.date_range("2024", periods=96, freq="h")
+    frame = frame_at(hours.normalize(), hour=hours.hour, min=np.arange(96) % 7, max=9.5)
+    assert read_table(frame).variables == ("min", "max", "y")
+
+
+def test_days_with_no_year_are_not_taken_for_series():
+    with pytest.raises(InputError, match="'day' tells apart"):
+        read_table(frame_at(DAYS, month=DAYS.month, day=DAYS.day).drop(columns="date"))
+
+
+def test_a_day_of_25_hours_is_named():
+    hours = pd.date_range("2024-10-26", periods=73, freq="h", tz="Europe/Madrid")
+    numbers = [*range(1, 25), *range(1, 26), *range(1, 25)]
+    with pytest.raises(InputError, match="25 hours a day"):
+        read_table(frame_at(hours.strftime("%F"), hour=numbers))
+
+
+def test_one_gap_among_many_does_not_show_a_zone():
+    hours = pd.date_range("2024-03-25", periods=400, freq="h")
+    assert read_table(frame_at(hours[hours.hour != 2])).times.tz is None
+
+
+def test_a_month_to_date_row_is_not_taken_for_the_whole_month():
+    months = pd.date_range("2021", periods=36, freq="ME")
+    table = read_table(frame_at(months.append(pd.DatetimeIndex(["2024-01-12"]))))
+    assert list(table.times) == list(months)
+    assert "2024-01-12" in table.notes[0]
+
+
+@pytest.mark.parametrize("until", ["April 2023", "2023-W15"])
+def test_until_does_not_cut_a_period_at_its_first_day(until):
+    with pytest.raises(InputError, match="Cannot read --until"):
+        read_table(frame_at(DAYS), TableOptions(until=until))
 
 
 @pytest.mark.parametrize(("until", "last"), [("2023-04", "2023-04-30"), ("2023Q2", "2023-06-30")])
@@ -138,3 +219,12 @@ def test_points_that_may_mark_thousands_are_asked_about(read, separator):
         read(text)
     trained = read(text, decimal=",").options
     assert read(text, remembered=trained).values[:, 0].tolist() == [950, 1020, 980, 1100]
+
+
+@pytest.mark.parametrize(("usual", "once"), [("640", "1.020"), ("12.345", "95")])
+def test_one_number_across_a_thousand_is_enough_to_ask(read, usual, once):
+    frame = pd.DataFrame({"date": DAYS, "y": usual})
+    assert read(frame.to_csv(index=False)).values[0, 0] == float(usual)
+    frame.loc[27, "y"] = once
+    with pytest.raises(InputError, match="--decimal"):
+        read(frame.to_csv(index=False))

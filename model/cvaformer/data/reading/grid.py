@@ -143,10 +143,20 @@ def _refuse_far_rows(rows: Rows, steps: Ints, filled: Bools, frequency: str) -> 
     after = int((series[at + 1 :] == series[at]).sum())
     rest = int(gaps[series[1:] == series[at]].sum() - gaps[at])
     lonely = min(before, after) <= max(1, (before + after) // 100) and before + after >= 10
-    if gaps[at] > max(3 * rest, 1000) and (lonely or gaps[at] > 1_000_000):
-        far, near = (at, at + 1) if before <= after else (at + 1, at)
+    far, near = (at, at + 1) if before <= after else (at + 1, at)
+    very_far = gaps[at] > max(3 * rest, 1000) and (lonely or gaps[at] > 1_000_000)
+    alone = min(before, after) == 1 and lonely and gaps[at] > 10 and rest < 1.5 * (before + after)
+    if very_far or (alone and _is_months_outside(rows.times[places], far)):
         cure = "Correct or remove it" + (", or give --until." if far > near else ".")
         raise InputError(
             f"{rows.name(places[far])} is {gaps[at]:,} steps of {frequency} away from the next "
             f"row, {moment(rows.times[places[near]])}. {cure}"
         )
+
+
+def _is_months_outside(times: pd.Index, row: int) -> bool:
+    """Whether the row lies half a year or more outside the span of all the others."""
+    instants = clock.instants(times)
+    others = np.delete(instants, row)
+    distance = max(others.min() - instants[row], instants[row] - others.max())
+    return isinstance(times, pd.DatetimeIndex) and bool(distance > 180 * clock.DAY)

@@ -77,12 +77,12 @@ def _locate(head: list[list[str]]) -> tuple[int | None, int]:
     )
     named = [place for place in usual if place != key] or [key]
 
-    def merit(row: int) -> tuple[int, int, int, int]:
-        names = {head[row][place] for place in named} - {""}
+    def merit(row: int) -> tuple[int, ...]:
+        names = [head[row][place] for place in named if head[row][place]]
         units = sum(bool(_UNIT.search(cell)) for cell in head[row])
         words = (vocabulary.DATE, vocabulary.TIME)
         names_time = sum(vocabulary.mentions(head[row][key], each) for each in words)
-        return len(names), names_time, -units, row
+        return len(names), len(set(names)), names_time, -units, row
 
     above = [row for row in range(first) if row not in keyed and merit(row)[0]]
     # Names may be numbers, as pandas writes them, but not right below a row of words.

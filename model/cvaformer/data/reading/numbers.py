@@ -13,8 +13,11 @@ import pyarrow.compute as pc
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.numerals import (
+    ACCOUNTING_ZERO,
     OTHER_MARK,
+    PADDED_ZERO,
     STYLES,
+    Numeral,
     looks_like_number,
     mark_shown,
     take_apart,
@@ -63,21 +66,11 @@ class NumberReader:
     def __post_init__(self) -> None:
         if self.decimal not in (None, *STYLES):
             raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
-        self._blank = MISSING | {tidy(word).lower() for word in self.missing}
         texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
         samples = {name: sample_text(self.sheet.columns[name]) for name in texts}
         self._shown = {name: mark_shown(list(map(take_apart, samples[name]))) for name in texts}
         marks = set(self._shown.values()) - {None}
         self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
-        crossing = [name for name in texts if _crosses_a_thousand(samples[name])]
-        if crossing and self.settled is None:
-            self.settled = self.remembered
-            if self.settled is None:
-                raise InputError(
-                    f"Column {quoted(crossing[0])} has numbers such as both 980 and 1.020, so the "
-                    "point may mark thousands. Give --decimal , if it does, or --decimal . if not."
-                )
-
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             self._quick = dict(zip(texts, pool.map(self._read_quickly, texts), strict=True))
 
@@ -93,34 +86,28 @@ class NumberReader:
             values = np.where(np.isinf(values), np.nan, values)
         return values
 
+    def _blanks(self, name: str) -> frozenset[str]:
+        entries = (entry.rpartition("=") for entry in self.missing)
+        return MISSING | {
+            tidy(word).lower()
+            for column, _, word in entries
+            if not column or self.sheet.find(column) == name
+        }
+
     def _read_quickly(self, name: str) -> Floats | None:
         """A text column's values, if it needs no more than whole-column operations."""
-        cells = self.sheet.columns[name]
+        cells, blanks = self.sheet.columns[name], self._blanks(name)
         mark = self.decimal or self._shown[name] or self.settled
-        if mark is None and self.sheet.separator == ",":
-            mark = "."
-        if mark == "." and (values := plain_numbers(cells)) is not None:
-            return values
-        if mark == "," and (values := plain_numbers(_swap_marks(cells))) is not None:
-            return values
-        cells = pc.ascii_trim_whitespace(cells)
-        blank = pc.is_in(pc.ascii_lower(cells), pa.array(self._blank, cells.type))
-        cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
-        thousands = OTHER_MARK[mark or ","]
-        if pc.any(pc.match_substring(cells, thousands)).as_py():
-            style = mark and f"^-?{STYLES[mark].pattern}$"
-            if not style or not pc.all(pc.match_substring_regex(cells, style)).as_py():
-                return None
-            cells = pc.replace_substring(cells, thousands, "")
-        return plain_numbers(_swap_marks(cells) if mark == "," else cells)
+        if mark or self.sheet.separator != ",":
+            return _read_in_bulk(cells, mark, blanks)
+        values = _read_in_bulk(cells, ".", blanks)
+        return None if values is None or _has_point_on_only_some(cells, values) else values
 
     def _read_each_spelling(self, name: str) -> Floats:
         codes, spellings = distinct(self.sheet.columns[name])
-        texts = {
-            code: text
-            for code, text in enumerate(map(tidy, spellings))
-            if text.lower() not in self._blank
-        }
+        blanks = self._blanks(name)
+        tidied = ("0" if ACCOUNTING_ZERO.fullmatch(text) else tidy(text) for text in spellings)
+        texts = {code: text for code, text in enumerate(tidied) if text.lower() not in blanks}
         values = np.full(len(spellings), np.nan)
         if all(text.lower() in TRUTH for text in texts.values()):
             values[list(texts)] = [TRUTH[text.lower()] for text in texts.values()]
@@ -134,7 +121,7 @@ class NumberReader:
         damaged = [code for code in words if re.search(r"\d", texts[code].replace("#DIV/0", ""))]
         if len(words) > len(written) or len(damaged) > max(1, len(written) // 5):
             raise NotNumbersError(f"holds text, such as {quoted(texts[words[0]])}")
-        units = sorted({parts.unit for parts in written.values()} - {""})
+        units = sorted({parts.currency + parts.unit for parts in written.values()} - {""})
         if len(units) > 1:
             raise NotNumbersError(f"mixes the units {listed(units, 3)}")
         if damaged:
@@ -143,10 +130,19 @@ class NumberReader:
                 f"--missing={quoted(texts[damaged[0]])} to read it as missing."
             )
 
+        # A unit on only some of the numbers changes their size or sign: 1.2m, 5%, 30 CR.
+        with_unit = [code for code, parts in written.items() if parts.unit]
+        bare = [code for code, parts in written.items() if not (parts.unit or parts.is_zero)]
+        if with_unit and bare:
+            raise InputError(
+                f"{cell(with_unit[0])}, but other numbers there, such as {quoted(texts[bare[0]])}, "
+                f"have no {quoted(written[with_unit[0]].unit)}. Write them all in one unit."
+            )
+
         unclear = [code for code, parts in written.items() if re.search("[.,]", parts.digits)]
         mark = self.decimal or mark_shown(list(written.values())) or self.settled
         if mark is None and unclear:
-            mark = self._assume_mark("." if "." in written[unclear[0]].digits else ",", name)
+            mark = self._assume_mark(name, list(written.values()))
             if mark is None:
                 raise InputError(
                     f"{cell(unclear[0])}, which may hold decimals or thousands. "
@@ -165,23 +161,54 @@ class NumberReader:
             self._note_missing(name, int(np.isin(codes, words).sum()), f"not a number ({examples})")
         return values[codes]
 
-    def _assume_mark(self, seen: str, name: str) -> str | None:
+    def _assume_mark(self, name: str, numerals: Sequence[Numeral]) -> str | None:
         """Settle a table whose every mark is followed by three digits, as in 1,234."""
-        separator = self.sheet.separator
-        # A lone point is a decimal point, except where semicolons hint at decimal commas.
-        if seen == "." and separator != ";":
-            return "," if self.remembered == "," and separator == "\t" else "."
-        if seen == "," and separator == ",":
+        separator, remembered = self.sheet.separator, self.remembered
+        pointed = ["." in each.digits for each in numerals if not each.is_zero]
+        if any(pointed):
+            # Semicolons hint at decimal commas, and so does 980 beside 1.020.
+            if separator == ";" or not all(pointed):
+                return remembered
+            return "," if (separator, remembered) == ("\t", ",") else "."
+        if separator == "," and remembered != ",":
             self.sheet.notes.append(
                 f"Read the commas in {quoted(name)} as thousands. If they are not, give --decimal ,"
             )
-            return None if self.remembered == "," else "."
-        return None if (seen, separator, self.remembered) == (",", ";", ".") else self.remembered
+            return "."
+        return None if (separator, remembered) in ((",", ","), (";", ".")) else remembered
 
     def _note_missing(self, name: str, count: int, reason: str) -> None:
         self.sheet.notes.append(
             f"Read {counted(count, 'cell')} of {quoted(name)} as missing: {reason}."
         )
+
+
+def _read_in_bulk(
+    cells: pa.ChunkedArray, mark: str | None, blanks: frozenset[str]
+) -> Floats | None:
+    if mark and (values := plain_numbers(_swap_marks(cells) if mark == "," else cells)) is not None:
+        return values
+    if pc.any(pc.equal(cells, PADDED_ZERO)).as_py():
+        return None
+    cells = pc.ascii_trim_whitespace(cells)
+    blank = pc.is_in(pc.ascii_lower(cells), pa.array(blanks, cells.type))
+    cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
+    thousands = OTHER_MARK[mark or ","]
+    if pc.any(pc.match_substring(cells, thousands)).as_py():
+        style = mark and f"^-?{STYLES[mark].pattern}$"
+        if not style or not pc.all(pc.match_substring_regex(cells, style)).as_py():
+            return None
+        cells = pc.replace_substring(cells, thousands, "")
+    return plain_numbers(_swap_marks(cells) if mark == "," else cells)
+
+
+def _has_point_on_only_some(cells: pa.ChunkedArray, values: Floats) -> bool:
+    """Whether numbers such as 980 stand beside ones such as 1.020."""
+    floors = np.floor(values)
+    if not (values > floors).any():
+        return False
+    whole = cells.filter((values == floors) & (values != 0))
+    return not pc.all(pc.match_substring(whole, "."), min_count=0).as_py()
 
 
 def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -194,9 +221,3 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
 
     return pa.chunked_array([swap(chunk) for chunk in cells.chunks], cells.type)
-
-
-def _crosses_a_thousand(texts: Sequence[str]) -> bool:
-    """Whether whole hundreds stand beside numbers such as 1.020."""
-    shapes = map(re.compile, (r"[1-9]\d\d", r"[1-9]\.\d{3}"))
-    return all(any(map(shape.fullmatch, texts)) for shape in shapes)

@@ -5,11 +5,18 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+_CURRENCY_SIGNS = "$€£¥₹₩₽₺"
 _NUMBER = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽₺]|[A-Z]{3} )? ?(?P<inner>-)?"
+    r"(?P<open>\()?(?P<sign>[-+])? ?"
+    rf"(?P<currency>[A-Z]{{0,2}}[{_CURRENCY_SIGNS}]|[A-Z]{{3}} )? ?(?P<inner>-)?"
     r"(?P<digits>\d(?:[\d.,]|[ '](?=\d\d\d))*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<scale>(?:[kKMB]|bn)$)?(?P<trailing>-)? ?(?P<unit>[^\d\s()<>.,:+-][^\d()]{0,7}[23]?)??"
     r"(?(open)\))"
+)
+# Excel's accounting format writes zero as a dash with a currency sign, or padded just so.
+PADDED_ZERO = " -   "
+ACCOUNTING_ZERO = re.compile(
+    rf"{PADDED_ZERO}| *[{_CURRENCY_SIGNS}] *- *| *- +[{_CURRENCY_SIGNS}] *"
 )
 _BARE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
@@ -31,8 +38,13 @@ class Numeral(NamedTuple):
     negative: bool
     digits: str
     exponent: int
+    currency: str  # written before the digits, or a sign after them
     unit: str
     marks: str  # the decimal marks under which the digits make sense
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.digits.strip("0.,")
 
     def value(self, mark: str) -> float:
         digits = re.sub(rf"[^\d{mark}]", "", self.digits).replace(mark, ".")
@@ -42,15 +54,17 @@ class Numeral(NamedTuple):
 def take_apart(text: str) -> Numeral | None:
     if _BARE.fullmatch(text):  # nearly every cell, and a wide table has many to sample
         digits = text.removeprefix("-")
-        return Numeral(digits != text, digits, 0, "", _marks_for(digits))
+        return Numeral(digits != text, digits, 0, "", "", _marks_for(digits))
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
     if parts is None:
         return None
     marks = _marks_for(parts["digits"])
     negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
     exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
-    unit = (parts["currency"] or parts["unit"] or "").strip()
-    return Numeral(negative, parts["digits"], exponent, unit, marks) if marks else None
+    currency, unit = (parts["currency"] or "").strip(), (parts["unit"] or "").strip()
+    if len(unit) == 1 and unit in _CURRENCY_SIGNS:
+        currency, unit = currency or unit, ""
+    return Numeral(negative, parts["digits"], exponent, currency, unit, marks) if marks else None
 
 
 def _marks_for(digits: str) -> str:

@@ -109,7 +109,9 @@ def _read_rows(
     series, ids = read_ids(sheet, id_names)
 
     others = [name for name in sheet.columns if name not in time_names + id_names]
-    missing = (past.missing or ()) if options.missing is None else options.missing
+    missing = past.missing or ()
+    if options.missing is not None:
+        missing = sentinels.with_column_names(sheet, options.missing, variables or ())
     numbers = NumberReader(sheet, others, options.decimal, past.decimal, missing)
     if variables is None:
         read, ignored = columns.choose_variables(numbers, reading, kept)

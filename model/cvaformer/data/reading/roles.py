@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.frequency import Frequency
@@ -36,6 +37,8 @@ def time_columns(
     months = {vocabulary.MONTH_NUMBERS.get(vocabulary.plain(name)) for name in sheet.columns}
     by_month = len(months - {None}) == 12
     columns = columns or (() if by_month else find_time_columns(sheet, taken))
+    if columns and (twin := sheet.columns.get(f"{columns[0]} (2)")) is not None:
+        _refuse_tables_side_by_side(sheet, columns[0], twin)
     if columns or stepwise:
         return columns
     if by_month or 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
@@ -69,7 +72,7 @@ def id_columns(
         return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
     offsets = 0 if times.offsets is None else times.offsets
     found = find_id_columns(sheet, free, times.clock_times - offsets)
-    for name in found if times.dated else ():
+    for name in found:
         if vocabulary.mentions(name, vocabulary.PART_OF_TIME):
             raise InputError(
                 f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
@@ -86,3 +89,12 @@ def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:
 
 def _split(sheet: Sheet, time: str) -> list[str]:
     return [time] if sheet.find(time) else time.split(",")
+
+
+def _refuse_tables_side_by_side(sheet: Sheet, name: str, twin: pa.ChunkedArray) -> None:
+    cells = sheet.columns[name]
+    if holds_dates(twin) and not twin.equals(cells):
+        raise InputError(
+            f"Two columns named {quoted(name)} hold different times, as when tables stand side "
+            "by side. Join them on one time column, or give --time if one is right for all."
+        )

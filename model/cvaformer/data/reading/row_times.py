@@ -1,5 +1,6 @@
 """Read the time columns into one time for each row."""
 
+import re
 from dataclasses import replace
 from datetime import UTC
 
@@ -12,7 +13,7 @@ from cvaformer.data import clock
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.clock import DAY, SECOND
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
+from cvaformer.data.frequency import Frequency, month_numbers
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import dates, vocabulary
 from cvaformer.data.reading.dates import UNREAD, Reading
@@ -36,9 +37,23 @@ def read_row_times(
     else:
         readings = _readings(sheet, columns, options, remembered)
         reading = _choose(readings, sheet, first, options, remembered)
+        _refuse_wrapped_years(reading, sheet, first)
     if reading.dated and reading.offsets is None and any(map(_names_utc, columns)):
         return replace(reading, offsets=np.zeros_like(reading.clock_times), zone=UTC)
     return reading
+
+
+def _refuse_wrapped_years(reading: Reading, sheet: Sheet, name: str) -> None:
+    """Two-digit years that run across the end of their hundred years land at both its ends."""
+    times = reading.clock_times[~reading.unread]
+    if not reading.dated or not len(times):
+        return
+    first, last = month_numbers(np.array([times.min(), times.max()])) // 12
+    if last - first == 99 and not re.search(r"\d{4}", " ".join(sample_text(sheet.columns[name]))):
+        raise InputError(
+            f"The years in {quoted(name)} have two digits, which would put them in both "
+            f"{1970 + first} and {1970 + last}. Write the years in full."
+        )
 
 
 def _names_utc(name: str) -> bool:
@@ -177,7 +192,12 @@ def _times_of_day(sheet: Sheet, columns: tuple[str, ...]) -> pa.Array:
         hours = (hours - 1) * 24 / periods
     elif np.nanmax(hours) > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
         hours, minutes = np.divmod(np.rint(hours * (1 if np.nanmax(hours) > 25 else 100)), 100)
-    elif np.nanmin(hours) >= 1 and np.nanmax(hours) >= 24:
+    elif np.nanmax(hours) == 25:
+        raise InputError(
+            f"{quoted(columns[0])} counts up to 25 hours a day, as it does when clocks go back. "
+            "Give the time of day instead, with its UTC offset or --timezone."
+        )
+    elif np.nanmin(hours) >= 1 and np.nanmax(hours) == 24:
         sheet.notes.append(f"Read hour 1 of {quoted(columns[0])} as the hour from midnight.")
         hours = hours - 1
     codes, totals = pd.factorize(hours * 60 + (0 if minutes is None else minutes))

@@ -3,17 +3,32 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 
 from cvaformer.data.arrays import Floats
-from cvaformer.data.wording import counted, listed
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.wording import counted, listed, quoted
 
 NO_SENTINELS = "none"
 
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?([1-8])\2{3,}|-?3276[78]|65535|-?214748364[78]|.*e\+[2-9]\d")
 _AMONG_READINGS = (-999.0, -9999.0, -99999.0)  # which real values may lie on both sides of
 _ROUND = re.compile(r"-[1-9]00+")
+
+
+def with_column_names(
+    sheet: Sheet, missing: Sequence[str], variables: Sequence[str]
+) -> tuple[str, ...]:
+    """The user's `--missing` entries, with each column under the name that its variable has."""
+    names = {sheet.find(name): name for name in variables}
+    entries = []
+    for column, _, text in (entry.rpartition("=") for entry in missing):
+        found = sheet.require([column], "--missing")[0] if column else None
+        entries.append(f"{names.get(found, found)}={text}" if found else text)
+    return tuple(entries)
 
 
 def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[str]) -> None:
@@ -27,7 +42,7 @@ def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[s
 
 
 def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
-    """Mask what is surely a sentinel and return it as `missing` entries. Note what may be one."""
+    """Mask what is surely a sentinel and return it as `missing` entries. Ask about what may be."""
     found: list[str] = []
     for _ in range(3):  # -9999 may hide -999
         entries = _outermost(values, variables, notes)
@@ -41,7 +56,8 @@ def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -
 def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
     lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
     sure: dict[float, list[int]] = {}
-    doubts: list[tuple[float, int]] = []
+    unclear: list[tuple[float, int]] = []
+    odd: list[tuple[float, int]] = []
     for ends in (lows, highs):
         counts = np.bincount(np.flatnonzero(values == ends) % len(ends), minlength=len(ends))
         for place in np.flatnonzero(counts).tolist():
@@ -49,13 +65,15 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
             verdict = _judge(values[:, place], end, int(counts[place]))
             if verdict == "sure":
                 sure.setdefault(end, []).append(place)
-            elif verdict == "doubtful":
-                doubts.append((end, place))
+            elif verdict == "unclear":
+                unclear.append((end, place))
+            elif verdict == "odd":
+                odd.append((end, place))
 
     for value in _AMONG_READINGS:
         for place in np.flatnonzero((lows < value) & (value < highs)).tolist():
             if _stands_out(values[:, place], value):
-                doubts.append((value, place))
+                odd.append((value, place))
 
     entries = []
     for value, places in sure.items():
@@ -71,8 +89,16 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
             f"If it is a real value, give --missing={NO_SENTINELS}."
         )
     if not entries:
-        for value in dict(doubts):
-            names = [variables[place] for each, place in doubts if each == value]
+        for value, place in unclear[:1]:
+            name = variables[place]
+            entry = _text(value) if value < 0 else quoted(f"{name}={_text(value)}")
+            raise InputError(
+                f"{_text(value)} is far from the other values of {quoted(name)}, and may stand for "
+                f"no reading. Give --missing={entry} if it does, or --missing={NO_SENTINELS} if it "
+                "is a real value."
+            )
+        for value in dict(odd):
+            names = [variables[place] for each, place in odd if each == value]
             notes.append(
                 f"{_text(value)} stands out from the other values of {listed(names, 3)}. "
                 f"If it stands for no reading, give --missing={_text(value)}."
@@ -88,10 +114,10 @@ def _extremes(pick: np.ufunc, values: Floats) -> Floats:
     return extremes
 
 
-def _judge(column: Floats, end: float, count: int) -> str | None:
-    """Whether a column's lowest or highest value is a sentinel: "sure", "doubtful" or None."""
+def _judge(column: Floats, end: float, count: int) -> Literal["sure", "unclear", "odd"] | None:
+    """Whether a column's lowest or highest value is a sentinel. An odd one is only pointed out."""
     nines, round_negative = _NINES.fullmatch(_text(end)), _ROUND.fullmatch(_text(end))
-    if count < (1 if nines and abs(end) >= 999 else 2 if nines or round_negative else 3):
+    if count < (1 if nines and (end < 0 or end >= 999) else 2 if nines or round_negative else 3):
         return None
     column = np.ascontiguousarray(column)
     rest = column[(column != end) & ~np.isnan(column)]
@@ -102,14 +128,18 @@ def _judge(column: Floats, end: float, count: int) -> str | None:
     if nines and end <= -999 and gap > -end / 2:
         return "sure"
     if len(np.unique(rest[:: 1 + len(rest) // 5000])) < 5:  # a flag, a price list or rare sales
-        return "doubtful" if nines and count > 1 and gap > high - low else None
-    if end < 0 and (nines or round_negative) and low >= 0 and count > 1:
-        return "sure"
-    shaped = bool(nines or round_negative)
-    if shaped and gap > (high - low) * (1 if nines and end < 0 else 2) and count > 1:
-        return "sure"
+        return "odd" if nines and count > 1 and gap > high - low else None
+    shaped, lone_negative = bool(nines or round_negative), end < 0 <= low
+    far = gap > (high - low) * (1 if nines and end < 0 else 2) and not 0 < end < 1.5 * high
+    if shaped and (lone_negative or far):
+        # A refund, a price floor or a large order can be just such a number.
+        if round_negative:
+            could_be_real = count < 3 or not lone_negative
+        else:
+            could_be_real = count < 2 or (0 < end < 9999 and not (column % 1 > 0).any())
+        return "unclear" if could_be_real else "sure"
     apart = gap > (high - low) * (0.25 if shaped else 3 if end == 0 else 1)
-    return "doubtful" if apart or (end < 0 <= low and end == -1 and high > 20) else None
+    return "odd" if apart or (lone_negative and end == -1 and high > 20) else None
 
 
 def _stands_out(column: Floats, value: float) -> bool:

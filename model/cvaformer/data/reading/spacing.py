@@ -211,7 +211,9 @@ def _place_nearby(times: pd.Index, series: Ints, frequency: Frequency) -> Placem
     on_grid = clock.instants(frequency.shift(origin, steps))
     distance = np.abs(on_grid - clock.instants(times))
     length = size * {"step": 1, "microsecond": 1, "month": _MONTH}.get(unit, DAY)
-    stray = distance > length * (1 if (unit, size) == ("month", 1) else _NEAR)
+    # A month's row may fall on any day of it, unless the others all keep to one.
+    any_day = (unit, size) == ("month", 1) and np.mean(distance == 0) < 0.8
+    stray = distance > length * (1 if any_day else _NEAR)
     # Of the rows that share a step, the nearest has it.
     order = np.lexsort((distance, steps, series))
     stray[order[1:][(np.diff(steps[order]) == 0) & (np.diff(series[order]) == 0)]] = True

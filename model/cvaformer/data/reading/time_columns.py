@@ -17,6 +17,8 @@ _TIME_OF_DAY = re.compile(
     r"(?:[01]?\d|2[0-4])(?:[:h][0-5]\d.*|\.[0-5]\d\.[0-5]\d| ?[ap]m)|\d{4} ?UTC", re.IGNORECASE
 )
 _DATA = frozenset({"data"})
+_MAXIMUM = frozenset({"max"})
+_PERIODS = (words.DAY_OF_YEAR, words.WEEK, words.QUARTER)
 _FINER_PARTS = (words.MONTH, words.DAY, words.HOUR, words.MINUTE)
 
 
@@ -39,13 +41,15 @@ def with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[s
     free = [name for name in sheet.columns if name not in (date, *taken)]
     clocks = [name for name in free if holds_times_of_day(sheet.columns[name])]
     named = [name for name in clocks if mentions(name, words.CLOCK) or UNNAMED.fullmatch(name)]
-    repeats = 2 * pc.count_distinct(sheet.columns[date]).as_py() <= len(sheet.rows)
-    if named or (clocks and repeats):
+    dates, rows = pc.count_distinct(sheet.columns[date]).as_py(), len(sheet.rows)
+    if named or (clocks and 2 * dates <= rows):
         return (date, min(named or clocks, key=lambda name: mentions(name, words.SIDE_TIME)))
-    hours = [name for name in free if is_called(name, words.CLOCK) or _is_hour(name)]
-    hours = [name for name in hours if _within(sheet, name, 0, 2400) and _varies(sheet, name)]
-    if hours and (repeats or is_called(hours[0], words.HOUR)):
-        return (date, hours[0], *[name for name in free if is_called(name, words.MINUTE)][:1])
+    # With one row a day, "HR" or "time" is a reading. Two rows may lie either side of midnight.
+    for name in free if dates < rows or rows == 2 else ():
+        is_named = _is_hour(name) or is_called(name, words.CLOCK)
+        needed = 2 * dates <= rows or is_called(name, words.HOUR)
+        if is_named and needed and _holds_hours(sheet, name) and _varies(sheet, name):
+            return (date, name, *_called(free, words.MINUTE))
     return (date,)
 
 
@@ -63,19 +67,16 @@ def holds_times_of_day(cells: pa.ChunkedArray) -> bool:
 
 
 def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
-    def called(vocabulary: frozenset[str]) -> list[str]:
-        return [name for name in free if is_called(name, vocabulary)][:1]
-
     # "Data" is a date in Italian and Portuguese only.
     free = [name for name in free if not is_called(name, _DATA) or _rises(sheet, name)]
     named = [name for name in free if is_called(name, words.DATE)]
-    if not named and (parts := called(words.YEAR)):
+    if not named and (parts := _called(free, words.YEAR)):
         for vocabulary in _FINER_PARTS:
-            if not called(vocabulary):
+            if not _called(free, vocabulary):
                 break
-            parts += called(vocabulary)
-        others = called(words.DAY_OF_YEAR) or called(words.WEEK) or called(words.QUARTER)
-        return tuple(parts if parts[1:] else parts + others)
+            parts += _called(free, vocabulary)
+        others = [name for period in _PERIODS for name in _called(free, period)]
+        return tuple(parts if parts[1:] else parts + others[:1])
     named += [name for name in free if is_called(name, words.TIME)]
     named += [name for name in free if mentions(name, words.DATE) and _rises(sheet, name)]
     named += [name for name in free if is_called(name, words.STEP) and _rises(sheet, name)]
@@ -84,6 +85,23 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
     return with_time_of_day(sheet, named[0], set(sheet.columns) - set(free)) if named else ()
+
+
+def _called(names: list[str], vocabulary: frozenset[str]) -> list[str]:
+    """The first name that is one of the words. Beside "max", "min" is not the minute."""
+    if any(is_called(name, _MAXIMUM) for name in names):
+        vocabulary -= {"min"}
+    return [name for name in names if is_called(name, vocabulary)][:1]
+
+
+def _holds_hours(sheet: Sheet, name: str) -> bool:
+    """Whether the column holds hours, periods of a day such as 48, or times such as 1830."""
+    numbers = _numbers(sheet, name)
+    if not _within(sheet, name, 0, 2400):
+        return False
+    if max(numbers) >= 100 and all(number % 100 < 60 for number in numbers):
+        return True
+    return max(numbers) <= 25 or (max(numbers) <= 100 and _rises(sheet, name))
 
 
 def _merit(sheet: Sheet, name: str) -> tuple[bool, bool, bool, int, bool]:

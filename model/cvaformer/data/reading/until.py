@@ -19,6 +19,9 @@ from cvaformer.data.reading.rows import Rows
 from cvaformer.data.table import Table
 from cvaformer.data.wording import moment, quoted
 
+_PERIOD = re.compile(r"[12]\d{3}(-0[1-9]|-1[0-2]|-?[Qq][1-4])?")
+_WITH_DAY = re.compile(r"\d{8}|\w+\W+\w+\W+\w+")  # not "March 2024", which reads as its first day
+
 
 class KnownAhead(NamedTuple):
     """A model's known variables, and the most steps of them that a forecast reads."""
@@ -63,16 +66,17 @@ def _up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
         if not text.removeprefix("-").isdecimal():
             raise InputError(f"The table counts steps, so --until {quoted(until)} must be one.")
         return np.asarray(times <= int(text))
+    if _PERIOD.fullmatch(text):
+        return np.asarray(times.tz_localize(None) <= pd.Period(text).end_time)
     readings = read_dates(pa.array([text]))
     readings = [each for each in readings if each.date_format == date_format] or readings
-    if len(readings) > 1 or readings[0].unread[0]:
-        raise InputError(
-            f"Cannot read --until {quoted(until)}. Write it as 2024-01-31 or 2024-01-31T23:00."
-        )
     limit, offsets = readings[0].clock_times[0], readings[0].offsets
+    if len(readings) > 1 or readings[0].unread[0] or not _WITH_DAY.search(text):
+        raise InputError(
+            f"Cannot read --until {quoted(until)}. Write it as 2024-01-31T23:00, 2024-01-31, "
+            "2024-01, 2024Q1 or 2024."
+        )
     if offsets is not None and times.tz is not None:
         return np.asarray(clock.instants(times) <= limit - offsets[0])
-    if re.fullmatch(r"\d{4}(-\d\d|-?[Qq]\d)?", text):
-        return np.asarray(times.tz_localize(None) <= pd.Period(text).end_time)
     whole_day = limit % DAY == 0 and ":" not in text
     return np.asarray(clock.clock_times(times) <= limit + (DAY - 1 if whole_day else 0))

@@ -12,6 +12,8 @@ from cvaformer.data.reading.numerals import looks_like_number
 from cvaformer.data.reading.sheet import Sheet, is_text, tidy
 from cvaformer.data.wording import counted, quoted
 
+_MOST_UNLABELLED_TOTALS = 3  # above or below the data
+
 
 def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> Bools:
     """Which rows to keep. Blank lines, footnotes and totals go; a damaged time is refused."""
@@ -20,39 +22,41 @@ def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) ->
         unread[-1] |= _ends_with_total(sheet)  # a total of steps is a step too
     if not unread.any():
         return ~unread
-    strays = sheet.where(unread)
-    texts = {
-        name: [tidy(cell or "") for cell in cells.cast(pa.string()).to_pylist()]
-        for name, cells in strays.columns.items()
-    }
-    with_values = []
-    for place in range(len(strays.rows)):
-        row = {name: cells[place] for name, cells in texts.items()}
-        if set(row.values()) == set(row) and list(row.values()) != list(row):
-            raise InputError(
-                f"Row {strays.rows[place]} repeats the header with its columns in another order. "
-                "Give all the rows one order of columns."
-            )
-        if not any(looks_like_number(row[name]) for name in row if name not in columns):
-            continue
-        is_total = any(vocabulary.TOTAL.search(cell) for cell in row.values())
-        written = any(letter.isdigit() for letter in row[columns[0]])
-        with_values.append(place)
-        if (written and not is_total) or len(with_values) > max(3, len(unread) // 5):
-            raise _unreadable(strays, columns, place)
     if unread.all():
         raise _unreadable(sheet, columns, 0)
-    if with_values:
+    first, last = np.flatnonzero(~unread)[[0, -1]]
+    places = np.flatnonzero(unread)
+    texts = [cells.cast(pa.string()).to_pylist() for cells in sheet.where(unread).columns.values()]
+    left_out, unlabelled = [], 0
+    for place, *cells in zip(places.tolist(), *texts, strict=True):
+        row = {name: tidy(cell or "") for name, cell in zip(sheet.columns, cells, strict=True)}
+        if not any(row.values()):
+            continue
+        left_out.append(sheet.rows[place])
+        inside = first < place < last
+        if inside and _is_another_header(row, columns[0]):
+            raise InputError(
+                f"Row {sheet.rows[place]} is a header with other columns, or in another order. "
+                "Give all the rows the same columns."
+            )
+        has_numbers = any(looks_like_number(row[name]) for name in row if name not in columns)
+        if has_numbers and not any(map(vocabulary.TOTAL.search, row.values())):
+            unlabelled += 1
+            has_digits = any(map(str.isdigit, row[columns[0]]))
+            if inside or has_digits or unlabelled > _MOST_UNLABELLED_TOTALS:
+                raise _unreadable(sheet, columns, place)
+    if left_out:
         sheet.notes.append(
-            f"Left out {counted(len(with_values), 'row')} with numbers but no time, such as a "
-            f"total (first: row {strays.rows[with_values[0]]})."
-        )
-    elif worded := np.flatnonzero([any(row) for row in zip(*texts.values(), strict=True)]).tolist():
-        sheet.notes.append(
-            f"Left out {counted(len(worded), 'row')} with neither a time nor numbers "
-            f"(first: row {strays.rows[worded[0]]})."
+            f"Left out {counted(len(left_out), 'row')} with no time, such as a total or a "
+            f"footnote (first: row {left_out[0]})."
         )
     return ~unread
+
+
+def _is_another_header(row: dict[str, str], time_name: str) -> bool:
+    # A name may have grown at its end, to tell it from a namesake.
+    differs = any(not name.casefold().startswith(cell.casefold()) for name, cell in row.items())
+    return differs and time_name in row.values()
 
 
 def _ends_with_total(sheet: Sheet) -> bool:
@@ -65,6 +69,10 @@ def _ends_with_total(sheet: Sheet) -> bool:
 
 
 def _unreadable(sheet: Sheet, columns: tuple[str, ...], place: int) -> InputError:
+    if sheet.columns[columns[0]][place].as_py() in (None, ""):
+        return InputError(
+            f"{sheet.cell(columns[0], place)}. Fill in the time on every row, or remove the row."
+        )
     others = "".join(f" and {quoted(sheet.columns[name][place].as_py())}" for name in columns[1:])
     return InputError(
         f"{sheet.cell(columns[0], place)}{others}, which cannot be read as a time. Correct it, "

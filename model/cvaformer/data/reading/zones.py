@@ -112,6 +112,8 @@ def zone_for_local_times(local: Ints, series: Ints, filled: Bools) -> tzinfo | N
     if not len(gaps) or (step := gaps.min()) > HOUR:
         return None
     holes = times[:-1][gaps == step + HOUR] + step
+    if len(holes) > 2 + len(times) // 200:  # then one may fall on a clock change by chance
+        holes = holes[:0]
     crowded = np.isin(local, times[counts > 1]) & (local % DAY < 4 * HOUR)
     doubles = local[crowded]
     doubles = doubles[pd.DataFrame({"time": doubles, "id": series[crowded]}).duplicated()]
