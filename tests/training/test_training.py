@@ -150,6 +150,11 @@ def test_a_known_driver_cuts_the_error(fit):
         informed.forecast(pd.concat([table, ahead[:6]]))
 
 
+def test_a_flag_may_spell_a_variable_loosely(fit, site):
+    forecaster = fit(site.rename(columns={"load": "Site Load"}), targets=["site_load"])
+    assert forecaster.layout.targets == ("Site Load",)
+
+
 def test_variables_that_are_only_read_take_nothing_from_the_step_heads(fit, site):
     noise = np.random.default_rng(0).normal(size=(len(site), 40))
     wide = site.join(pd.DataFrame(noise, site.index).add_prefix("other "))

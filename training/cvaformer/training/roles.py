@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cvaformer.data.errors import InputError
+from cvaformer.data.reading.sheet import find_name
 from cvaformer.data.table import Table
 from cvaformer.data.wording import listed, quoted
 
@@ -29,9 +30,8 @@ def choose_roles(
 
 
 def _variable_named(table: Table, name: str, flag: str) -> str:
-    alike = [each for each in table.variables if each.casefold() == name.casefold()]
-    if name in alike or len(alike) == 1:
-        return name if name in alike else alike[0]
+    if found := find_name(name, table.variables):
+        return found
     why = f" (left out: {table.ignored[name]})" if name in table.ignored else ""
     raise InputError(
         f"{flag} names {quoted(name)}, which is not a variable{why}. "

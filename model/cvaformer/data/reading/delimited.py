@@ -55,7 +55,7 @@ def _as_utf8(data: bytes, encoding: str | None, legacy: str) -> tuple[bytes, str
     if encoding is None:
         if data.isascii() and b"\0" not in data[:4]:  # nothing to decode
             return data, "ascii"
-        import chardet  # here, so that the service can do without it
+        import chardet  # slow to import, and most tables are plain ASCII
 
         # A table is nearly all digits: too few letters to tell one legacy encoding from another.
         guess = chardet.detect(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -34,11 +34,7 @@ class Sheet:
         return replace(self, columns=columns, rows=self.rows[keep])
 
     def find(self, name: str) -> str | None:
-        """The column of that name, or the only one that differs by letter case or spacing."""
-        if name in self.columns:
-            return name
-        alike = [each for each in self.columns if _loosely(each) == _loosely(name)]
-        return alike[0] if len(alike) == 1 else None
+        return find_name(name, self.columns)
 
     def find_all(self, names: Iterable[str]) -> tuple[str, ...]:
         """All of the columns, or none if any is not there."""
@@ -59,6 +55,14 @@ class Sheet:
         value = self.columns[column][int(position)].as_py()
         content = "nothing" if value in (None, "") else quoted(value)
         return f"Row {self.rows[position]} has {content} in column {quoted(column)}"
+
+
+def find_name(name: str, among: Collection[str]) -> str | None:
+    """That name, or the only one that differs from it by letter case or spacing."""
+    if name in among:
+        return name
+    alike = [each for each in among if _loosely(each) == _loosely(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def tidy(text: str) -> str:
