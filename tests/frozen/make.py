@@ -43,10 +43,11 @@ def main():
     folder = Path(__file__).parent / f"format-{FORMAT}"
     folder.mkdir()
     site = synthetic_site(days=63).tz_localize("UTC").tz_convert("Europe/Berlin")
+    site["bookings"] = site["load"].shift(-3).ffill()  # for the default network's leads
     # A change of the clock in the look-back, a gap, and a known future.
     table = site[:"2026-03-30 05:00"].tail(180).astype(float)
     table.iloc[-20, 0] = None
-    table.loc[table.index[-HORIZON:], ["load", "solar", "occupancy"]] = None
+    table.loc[table.index[-HORIZON:], ["load", "solar", "occupancy", "bookings"]] = None
     table.to_csv(folder / "table.csv")
     # A manifest records the backbone's path as it was given.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

@@ -25,4 +25,5 @@ def test_a_frozen_checkpoint_forecasts_as_it_did(folder, name, engine):
     # What `evaluate` and `--from` read as well.
     manifest = forecaster.checkpoint.manifest
     assert forecaster.checkpoint.ridge().shape == (manifest.layout.lookback, HORIZON)
+    assert bool(manifest.network.leads) == (name == "default")
     assert Recipe.model_validate({**manifest.recipe, "network": manifest.network}).stages

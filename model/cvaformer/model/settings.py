@@ -10,6 +10,14 @@ Architecture = Literal["cvaformer", "sellm"]
 CVAFORMER_ONLY = ("kernels", "causal_module", "causal_mask", "step_head")
 
 
+class Lead(Record):
+    """`target` follows what `leader` did `lag` steps before."""
+
+    target: str
+    leader: str
+    lag: int
+
+
 class StepHeadSettings(Record):
     members: int = Field(default=2, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
@@ -56,6 +64,7 @@ class NetworkSettings(Record):
     causal_module: bool = True  # off: whole tokens are aligned, with no gate or invariance loss
     causal_mask: bool = False  # on: in the blocks, a variable reads only those named before it
     step_head: StepHeadSettings | None = None  # with it come the linear path and the blend
+    leads: tuple[Lead, ...] = ()  # training finds them, for a network with step heads
     sellm: SELLMSettings | None = None
 
     @model_validator(mode="after")

@@ -11,9 +11,10 @@ from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.loading import Network
 from cvaformer.training.blending import choose_weights
 from cvaformer.training.examples import ExampleSource
+from cvaformer.training.leading import add_leads
 from cvaformer.training.loop import Loop, Surroundings
 from cvaformer.training.objectives import objective_for
-from cvaformer.training.recipe import Recipe, Stage, StepStage
+from cvaformer.training.recipe import Recipe, Stage, StepStage, changed
 from cvaformer.training.ridge import fit_ridge, tune_ridge
 
 REFIT_RATE = 0.5  # of the stage's learning rate: the weights are already near their place
@@ -37,8 +38,10 @@ class Fitter:
             loop.run(seconds * self._share(stage))
             self.curves += loop.curve
         if isinstance(self.network, Blend):
-            tokens = self.recipe.held_out_tokens
-            choose_weights(self.network, validation, tokens, self.surroundings.device)
+            tokens, device = self.recipe.held_out_tokens, self.surroundings.device
+            choose_weights(self.network, validation, tokens, device)
+            leads = add_leads(self.network, training, validation, tokens, device)
+            self.recipe = changed(self.recipe, {"network": {"leads": leads}})
 
     def refit(self, everything: ExampleSource, seconds: float, weight: float = 1.0) -> None:
         """Carry on from the chosen weights, for a share of the steps that did best before.

@@ -60,7 +60,8 @@ def plan_model(
     if recipe.network.step_head:
         pairs = zip(seasons or (1,), LAGS_OF_SEASON, strict=False)
         lags = tuple((period, min(count, lookback // period)) for period, count in pairs)
-        recipe = changed(recipe, {"network": {"step_head": {"lags": lags, "calendar": calendar}}})
+        heads = {"lags": lags, "calendar": calendar}
+        recipe = changed(recipe, {"network": {"step_head": heads, "leads": ()}})
     return layout, recipe
 
 

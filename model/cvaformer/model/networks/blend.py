@@ -1,13 +1,16 @@
 """The default network: seasonal step heads, CVAformer's corrections to them, and their blend."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.contract import Inputs, Outputs
 from cvaformer.model.networks.cvaformer import CVAformer
+from cvaformer.model.networks.leads import Leads
 from cvaformer.model.networks.step_head import StepHeads
-from cvaformer.model.settings import StepHeadSettings
+from cvaformer.model.settings import Lead, StepHeadSettings
 
 PARTS = ("linear", "steps", "temporal", "textual", "seasonal_naive", "last_value")
 
@@ -17,10 +20,13 @@ class Blend(nn.Module):
     weights: Tensor  # (PARTS,), chosen on validation rows; they sum to 1
     by_mean: Tensor  # (target,) whether its forecast is a mean
 
-    def __init__(self, layout: Layout, settings: StepHeadSettings, cvaformer: CVAformer) -> None:
+    def __init__(
+        self, layout: Layout, heads: StepHeadSettings, cvaformer: CVAformer, leads: Sequence[Lead]
+    ) -> None:
         super().__init__()
         self.cvaformer = cvaformer
-        self.step_heads = StepHeads(layout, settings)
+        self.step_heads = StepHeads(layout, heads)
+        self.leads = Leads(layout, leads) if leads else None
         self.register_buffer("linear", torch.zeros(layout.lookback, layout.horizon))
         self.register_buffer("weights", torch.full((len(PARTS),), 1 / len(PARTS)))
         self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
@@ -28,6 +34,10 @@ class Blend(nn.Module):
     def forward(self, inputs: Inputs) -> Outputs:
         parts = self.parts(inputs)
         forecast = torch.stack([parts[name] for name in PARTS], dim=-1) @ self.weights
+        if self.leads:
+            correction = self.leads(inputs, forecast)
+            forecast = forecast + correction
+            parts |= {name: parts[name] + correction for name in ("median", "temporal", "textual")}
         median = torch.where(self.by_mean[inputs.targets][..., None], parts["median"], forecast)
         return {
             "forecast": forecast,

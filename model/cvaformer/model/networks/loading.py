@@ -23,7 +23,9 @@ def build_network(
     if settings.sellm:
         return SELLM(layout, settings, backbone)
     cvaformer = CVAformer(layout, settings, backbone)
-    return Blend(layout, settings.step_head, cvaformer) if settings.step_head else cvaformer
+    if settings.step_head:
+        return Blend(layout, settings.step_head, cvaformer, settings.leads)
+    return cvaformer
 
 
 def load_network(checkpoint: Checkpoint) -> Network:

@@ -1,0 +1,52 @@
+"""Corrections to a forecast from variables that move some steps before their targets do."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.networks.contract import Inputs
+from cvaformer.model.settings import Lead
+
+OWN_FEATURES = 3  # the first ones, which say nothing of the leader
+
+
+class Leads(nn.Module):
+    """For each lead and step, a linear map of a few values of the target and of its leader."""
+
+    targets: Tensor  # (lead,)
+    cells: Tensor  # (lead, step, value) places in a window whose variables lie end to end
+    weights: Tensor  # (lead, step, feature)
+    onto: Tensor  # (target, lead) adds up each target's corrections
+
+    def __init__(self, layout: Layout, leads: Sequence[Lead]) -> None:
+        super().__init__()
+        targets = torch.tensor([layout.position[lead.target] for lead in leads])
+        cells = torch.stack([_cells(layout, lead) for lead in leads])
+        onto = (torch.arange(len(layout.targets))[:, None] == targets).float()
+        for name, buffer in {"targets": targets, "cells": cells, "onto": onto}.items():
+            self.register_buffer(name, buffer, persistent=False)
+        self.register_buffer("weights", torch.zeros(*cells.shape[:2], 1 + cells.shape[2]))
+
+    def forward(self, inputs: Inputs, forecast: Tensor) -> Tensor:
+        """What to add to `forecast`, (batch, target, step)."""
+        return self.onto @ (self.features(inputs, forecast) * self.weights).sum(-1)
+
+    def features(self, inputs: Inputs, forecast: Tensor) -> Tensor:
+        """(batch, lead, step, feature): all zero for a step that would read a gap."""
+        values, observed = (part.flatten(1)[:, self.cells] for part in inputs[:2])
+        features = torch.cat([forecast[:, self.targets, :, None], values], dim=-1)
+        return features * observed.amin(dim=-1, keepdim=True)
+
+
+def _cells(layout: Layout, lead: Lead) -> Tensor:
+    """(step, value): the target now and a season before each step; then the leader, a lag before
+    those two rows and before the step itself and its neighbours.
+    """
+    lookback, season = layout.lookback, layout.season
+    step = torch.arange(layout.horizon)[:, None]
+    own = torch.cat([torch.full_like(step, lookback - 1), lookback - season + step % season], dim=1)
+    leader = torch.cat([own, lookback + step + torch.tensor([-1, 0, 1])], dim=1) - lead.lag
+    rows = {lead.target: own, lead.leader: leader.clamp(0, lookback - 1)}
+    return torch.cat([layout.position[name] * lookback + row for name, row in rows.items()], dim=1)

@@ -1,0 +1,146 @@
+"""Finding variables that lead a target, and what they add to the default network's forecast.
+
+The branches see every variable, but would need far more steps than they get to learn this.
+Training rows propose a lead and fit it; it stays only if the validation rows confirm it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cvaformer.data.layout import Layout
+from cvaformer.model.networks.blend import Blend
+from cvaformer.model.networks.contract import Inputs
+from cvaformer.model.networks.leads import OWN_FEATURES, Leads
+from cvaformer.model.settings import Lead
+from cvaformer.training.batch import Batch
+from cvaformer.training.examples import ExampleSource
+
+MOST_LEADERS = 3  # of one target
+MOST_VARIABLES = 100  # a wider table's sample holds too few windows to tell a lead from chance
+LONGEST_LAG = 336
+PENALTY = 1.0  # a feature must vary in more than about one window to count
+SPANS = 8  # of the validation windows, each of which is one piece of evidence
+SMALLEST_GAIN = 0.03  # of a step's error, averaged over the steps
+SMALLEST_T = 3.5  # the gain over its standard error: chance gives this once in 200 tries
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Windows with the network's forecast, and what is left of its error."""
+
+    inputs: Inputs
+    forecast: Tensor  # (window, target, step)
+    errors: Tensor  # (window, target, step) in yardsticks, and 0 where nothing is scored
+    units: Tensor  # (window, target, step) yardsticks to a unit of the forecast, or likewise 0
+
+    @classmethod
+    def of(cls, network: Blend, source: ExampleSource, device: str) -> Self:
+        rows = []
+        for examples in source.in_order():
+            batch = Batch.of(examples, device)
+            forecast = network(batch.inputs)["forecast"]
+            found = (*batch.inputs, forecast, batch.errors(forecast), batch.unit * batch.scored)
+            rows.append([tensor.cpu() for tensor in found])
+        *inputs, forecast, errors, units = map(torch.cat, zip(*rows, strict=True))
+        return cls(Inputs(*inputs), forecast, errors, units)
+
+    def features(self, layout: Layout, lead: Lead) -> Tensor:
+        """(window, step, feature) in yardsticks."""
+        features = Leads(layout, [lead]).features(self.inputs, self.forecast)[:, 0]
+        return features * self.units[:, layout.position[lead.target], :, None]
+
+
+@torch.no_grad()
+def add_leads(
+    network: Blend, training: ExampleSource, validation: ExampleSource, tokens: int, device: str
+) -> tuple[Lead, ...]:
+    """Give the network the leads that hold, and return them."""
+    layout = training.cutter.layout
+    if not 1 < len(layout.columns) <= MOST_VARIABLES or len(validation.origins) < SPANS:
+        return ()
+    network.eval()
+    samples = [_Sample.of(network, each.thinned(tokens), device) for each in (training, validation)]
+    clues = _clues(layout, samples[0].inputs.past)
+    found: dict[Lead, Tensor] = {}
+    for target in layout.targets:
+        index, taken = layout.position[target], [target]
+        for _ in range(min(MOST_LEADERS, len(layout.columns) - 1)):
+            leader, lag = _likeliest_leader(layout, samples[0].errors[:, index, 0], clues, taken)
+            lead = Lead(target=target, leader=leader, lag=lag)
+            if (weights := _confirmed_weights(layout, lead, *samples)) is None:
+                break
+            found[lead] = weights
+            taken.append(leader)
+            for sample in samples:
+                sample.errors[:, index] += _applied(sample.features(layout, lead), weights)
+    if found:
+        network.leads = Leads(layout, [*found]).to(device)
+        network.leads.weights.copy_(torch.stack([*found.values()]))
+    return tuple(found)
+
+
+def _clues(layout: Layout, past: Tensor) -> Tensor:
+    """(window, variable, lag, clue): a value, its change by step, by season, and by both."""
+    rows = layout.lookback - 1 - torch.arange(min(LONGEST_LAG, layout.lookback // 2))
+    now, before, season_ago, before_that = (
+        past[..., (rows - gap).clamp(min=0)] for gap in (0, 1, layout.season, layout.season + 1)
+    )
+    clues = [now, now - before, now - season_ago, now - before - season_ago + before_that]
+    return functional.normalize(torch.stack(clues, dim=-1), dim=0)
+
+
+def _likeliest_leader(
+    layout: Layout, errors: Tensor, clues: Tensor, taken: list[str]
+) -> tuple[str, int]:
+    """The variable and lag whose clues best match the (window,) errors of a first step."""
+    # Signs, so that a few wild windows cannot decide.
+    matches = torch.tensordot(errors.sign(), clues, dims=1).square().sum(-1)  # (variable, lag)
+    matches[[layout.position[name] for name in taken]] = -1
+    variable, rows_back = divmod(int(matches.argmax()), matches.shape[1])
+    return layout.columns[variable], rows_back + 1
+
+
+def _confirmed_weights(
+    layout: Layout, lead: Lead, training: _Sample, validation: _Sample
+) -> Tensor | None:
+    """(step, feature), if they beat both no correction and one that does without the leader."""
+    index = layout.position[lead.target]
+    power = 2 if layout.by_mean[index] else 1
+    fitted, held_out = training.features(layout, lead), validation.features(layout, lead)
+    errors = validation.errors[:, index]
+    weights, without = (
+        _least_squares(features, -training.errors[:, index])
+        for features in (fitted, fitted[..., :OWN_FEATURES])
+    )
+    corrections = (_applied(held_out, weights), _applied(held_out[..., :OWN_FEATURES], without), 0)
+    led, *rivals = ((errors + correction).abs() ** power for correction in corrections)
+    # A leader may have nothing to say of the steps beyond its lag.
+    for reach in (layout.horizon, lead.lag):
+        if all(_clearly_lower(led[:, :reach], rival[:, :reach]) for rival in rivals):
+            weights[reach:] = 0
+            return weights
+    return None
+
+
+def _least_squares(features: Tensor, wanted: Tensor) -> Tensor:
+    """(step, feature) from (window, step, feature) and (window, step)."""
+    by_step = features.transpose(0, 1).double()
+    gram = by_step.mT @ by_step
+    ridge = (PENALTY * by_step.square().mean() + 1e-12) * torch.eye(gram.shape[-1])
+    weights: Tensor = torch.linalg.solve(gram + ridge, by_step.mT @ wanted.T[..., None].double())
+    return weights[..., 0].float()
+
+
+def _applied(features: Tensor, weights: Tensor) -> Tensor:
+    return (features * weights).sum(-1)
+
+
+def _clearly_lower(losses: Tensor, rival: Tensor) -> bool:
+    """Both are (window, step). Every step counts alike, however large its errors."""
+    gains = ((rival - losses) / rival.mean(0).clamp(min=1e-6)).mean(1)
+    by_span = torch.stack([span.mean() for span in gains.tensor_split(SPANS)])
+    return bool(by_span.mean() > max(SMALLEST_GAIN, SMALLEST_T * float(by_span.std()) / SPANS**0.5))
