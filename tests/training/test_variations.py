@@ -28,8 +28,8 @@ def vary(frame, seed, known=()):
     source = ExampleSource(cutter, origins, yardsticks(cutter, ends))
     drawn = random.choice(origins, 200)
     subset = source.draw_subset(len(drawn), 2, random)
-    stage = recipe.steps.model_copy(update={"degrade": 0})
-    return variations.varied_examples(source, drawn, subset, stage, random)
+    *cut, strangers = variations.cut_varied(source, drawn, subset, 1.0, random)
+    return source.examples(*cut), strangers
 
 
 def daily(columns):
@@ -41,7 +41,7 @@ def test_variations_read_nothing_after_the_training_rows(seed):
     frame = daily(dict(zip("abc", np.random.default_rng(seed).normal(size=(3, 400)), strict=True)))
     changed = pd.concat([frame[:TRAINING_ROWS], frame[TRAINING_ROWS:] + 1000])
     one, other = (
-        vary(pd.concat({"x": rows, "y": rows * 3}, names=["id"]).reset_index(), seed)
+        vary(pd.concat({"x": rows, "y": rows * 3}, names=["id"]).reset_index(), seed)[0]
         for rows in (frame, changed)
     )
     assert np.array_equal(one.truth, other.truth)
@@ -52,8 +52,8 @@ def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monk
     monkeypatch.setattr(variations, "SWOLLEN", 0)
     driver = np.random.default_rng(0).normal(size=400)
     frame = daily({"follower": driver, "weekly": np.arange(400) % 7, "driver": driver})
-    examples = vary(frame, 0, known=("driver",))
-    own, inputs = ~examples.strangers, examples.inputs
+    examples, strangers = vary(frame, 0, known=("driver",))
+    own, inputs = ~strangers, examples.inputs
     assert 0.2 < own.mean() < 0.6
     assert not inputs["calendar"][~own].any()
     assert not inputs["known"][~own].any()

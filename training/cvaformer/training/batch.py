@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cvaformer.data.arrays import Bools
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.training.examples import Examples
 from cvaformer.training.recipe import Loss
@@ -26,12 +27,15 @@ class Batch:
 
     @classmethod
     def of(
-        cls, examples: Examples, device: str, draw_view: Callable[[], Inputs] | None = None
+        cls,
+        examples: Examples,
+        device: str,
+        draw_view: Callable[[], Inputs] | None = None,
+        made_up: Bools | None = None,
     ) -> Self:
         arrays = (examples.truth, examples.unit, examples.level, examples.by_mean)
         truth, unit, level, by_mean = (torch.as_tensor(array, device=device) for array in arrays)
         inputs = Inputs.from_arrays(examples.inputs, device)
-        made_up = examples.strangers
         strangers = None if made_up is None else torch.as_tensor(made_up, device=device)
         scored = (~truth.isnan()).float()
         return cls(inputs, truth.nan_to_num(), scored, unit, level, by_mean, strangers, draw_view)

@@ -26,7 +26,6 @@ class Examples:
     unit: Floats  # (window, target, 1) the window's deviation
     level: Floats  # (window, target, 1) the window's mean
     by_mean: Bools  # (window, target, 1) whether the forecast is a mean
-    strangers: Bools | None = None  # (window,) made up, and not to be taken for the targets
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,9 @@ class Fitter:
         steps: int | None = None,
     ) -> Loop:
         torch.manual_seed(self.surroundings.seed)  # an objective may have weights of its own
+        if isinstance(self.network, Blend):
+            # The branches' stage runs the heads too, but has no use for their gradient.
+            self.network.step_heads.requires_grad_(isinstance(stage, StepStage))
         objective = objective_for(self.network, stage)
         if isinstance(stage, StepStage):
             # Variables that the heads never read would crowd the targets out of each batch.

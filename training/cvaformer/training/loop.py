@@ -12,20 +12,16 @@ import torch
 from rich.progress import Progress
 from torch import Tensor
 
-from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.prepare import prepare
 from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
 from cvaformer.model.manifest import CurvePoint
-from cvaformer.model.networks.contract import Inputs
-from cvaformer.training.augment import another_view, degrade
 from cvaformer.training.batch import Batch
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.objectives import Objective
 from cvaformer.training.objectives.steps import StepObjective
 from cvaformer.training.recipe import Stage
 from cvaformer.training.resume import SavedState
-from cvaformer.training.variations import varied_examples
+from cvaformer.training.sampling import Sampler
 
 SECONDS_BETWEEN_SAVES = 10
 
@@ -67,16 +63,9 @@ class Loop:
     ) -> None:
         self.name, self.stage, self.around = name, stage, surroundings
         self.objective = objective.to(surroundings.device)
-        self.training = training
+        self.sampler = Sampler(training, stage, surroundings.device)
         self.validation = validation and validation.thinned(stage.validation_tokens)
-        layout = training.cutter.layout
-        left_out = max(0, len(layout.targets) - (stage.most_targets or len(layout.targets)))
-        self.batch = max(
-            1, min(stage.batch, stage.batch_tokens // (len(layout.columns) - left_out))
-        )
-        epoch = math.ceil(len(training.origins) / self.batch)
-        self.round_steps = min(stage.passes * epoch, stage.round_steps or epoch)
-        self.total_steps = steps or stage.rounds * self.round_steps
+        self.total_steps = steps or stage.rounds * self.sampler.round_steps
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
         self.optimiser = torch.optim.AdamW(
@@ -124,27 +113,7 @@ class Loop:
         random = np.random.default_rng([self.around.seed, self.record.rounds, *self.name.encode()])
         torch.manual_seed(int(random.integers(2**63)))
         self.objective.train()
-        source, layout = self.training, self.training.cutter.layout
-        wanted = self.round_steps * self.batch
-        each = min(wanted, len(source.origins))
-        passes = [
-            random.choice(source.origins, each, replace=False) for _ in range(self.stage.passes)
-        ]
-        drawn = np.concatenate(passes)[:wanted]
-
-        def view(origins: Ints, subset: Ints | None) -> Inputs:
-            windows = another_view(source.cutter, origins, subset, random)
-            return Inputs.from_arrays(prepare(layout, windows).inputs, self.around.device)
-
-        for origins in np.array_split(drawn, self.round_steps):
-            subset = source.draw_subset(len(origins), self.stage.most_targets, random)
-            if self.stage.variation:
-                examples = varied_examples(source, origins, subset, self.stage, random)
-            else:
-                windows = source.cutter.cut(origins, subset=subset)
-                degrade(layout, windows, self.stage.degrade, random)
-                examples = source.examples(origins, windows)
-            yield Batch.of(examples, self.around.device, partial(view, origins, subset))
+        return self.sampler.round(random)
 
     def _step(self, batch: Batch) -> Tensor:
         done = self.record.steps / self.total_steps

@@ -4,15 +4,14 @@ A table holds few independent horizons, and a network soon learns their levels b
 mirrored and reversed windows follow the same laws with other outcomes.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.training.augment import degrade
-from cvaformer.training.examples import Examples, ExampleSource
-from cvaformer.training.recipe import Stage
+from cvaformer.data.windows import Windows
+from cvaformer.training.examples import ExampleSource
 
 # Shares of the windows, each drawn on its own.
 MIXED = 0.8  # with the same series at the same point of its season
@@ -26,14 +25,21 @@ LARGEST_SWELL = 0.15  # deviation of the factor's logarithm, over half a season 
 MOST_SWELLS = 64  # in a look-back, or with no season the factor would wander off by millions
 
 
-def varied_examples(
+class Varied(NamedTuple):
+    origins: Ints
+    windows: Windows
+    truth: Floats  # (window, target, horizon)
+    strangers: Bools  # (window,) made up, and not to be taken for the targets
+
+
+def cut_varied(
     source: ExampleSource,
     origins: Ints,
     subset: Ints | None,
-    stage: Stage,
+    variation: float,
     random: np.random.Generator,
-) -> Examples:
-    """Examples made from the first half of `origins`, and from a partner for each."""
+) -> Varied:
+    """Windows made from the first half of `origins`, and from a partner for each."""
     layout, count = source.cutter.layout, len(origins)
     half = -(-count // 2)
     twice = np.tile(np.arange(half), 2)
@@ -42,7 +48,7 @@ def varied_examples(
     windows, truth = source.cutter.cut(origins, subset=subset), source.cutter.truth(origins, subset)
 
     def drawn(share: float) -> Ints:
-        return np.flatnonzero(random.random(len(origins)) < share * stage.variation)
+        return np.flatnonzero(random.random(len(origins)) < share * variation)
 
     rows = drawn(MIXED)
     weight = LARGEST_MIX * random.random((len(rows), 1, 1))
@@ -74,9 +80,7 @@ def varied_examples(
     windows.past[:, :targets] = whole[..., : layout.lookback]
     windows.past[strangers, targets:] = windows.future[strangers] = np.nan
     windows.clock[strangers] = np.nan
-    degrade(layout, windows, stage.degrade, random)
-    examples = source.examples(origins, windows, whole[..., layout.lookback :])
-    return replace(examples, strangers=strangers)
+    return Varied(origins, windows, whole[..., layout.lookback :], strangers)
 
 
 def _swell(layout: Layout, count: int, random: np.random.Generator) -> Floats:

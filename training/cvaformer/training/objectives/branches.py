@@ -19,10 +19,9 @@ class BranchObjective(nn.Module):
         super().__init__()
         self.stage = stage
         self.cvaformer = cvaformer_of(network)
-        self.branches: Callable[[Inputs], Outputs] = network.forward
-        if isinstance(network, Blend):
-            self.branches = network.parts
-            network.step_heads.requires_grad_(False)  # they are done, and this saves their gradient
+        self.branches: Callable[[Inputs], Outputs] = (
+            network.parts if isinstance(network, Blend) else network.forward
+        )
         wanted = stage.invariance and isinstance(self.cvaformer.textual, TextualBranch)
         self.invariance = Invariance(self.cvaformer, stage) if wanted else None
 

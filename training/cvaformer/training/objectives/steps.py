@@ -15,7 +15,7 @@ class StepObjective(nn.Module):
     def __init__(self, network: Blend, stage: StepStage) -> None:
         super().__init__()
         self.stage = stage
-        self.step_heads = network.step_heads.requires_grad_(True)
+        self.step_heads = network.step_heads
         self.linear_path = network.linear_path
         self.register_buffer("levels", torch.tensor(LEVELS), persistent=False)
 
