@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -34,6 +35,25 @@ def test_help_imports_nothing_heavy():
         "import sys, cvaformer.cli; assert not {'numpy', 'pydantic', 'torch'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "used"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")]
+)
+def test_train_stops_threads_from_spinning_before_torch_is_imported(given, used):
+    program = (
+        "import os, sys, cvaformer.cli\n"
+        "def report(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'torch':\n"
+        "        print(os.environ.get('OMP_WAIT_POLICY'), flush=True)\n"
+        "        os._exit(0)\n"
+        "sys.addaudithook(report)\n"
+        "cvaformer.cli.app(['train', 'site.csv'])"
+    )
+    env = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"} | given
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], env=env, text=True) == f"{used}\n"
+    )
 
 
 def test_inspect_takes_table_flags(cvaformer, site):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cvaformer.cli.flags import MODELS, DeviceFlag, ModelsFlag
+from cvaformer.cli.threads import let_idle_threads_sleep
 
 
 def demo(
@@ -21,6 +22,7 @@ def demo(
 
     if if_empty and ModelStore(models).names():
         return
+    let_idle_threads_sleep()
 
     from cvaformer.training.demo import train_demo
     from cvaformer.training.verdict import describe_training

@@ -15,6 +15,7 @@ from cvaformer.cli.flags import (
     numbers_in,
     with_table_flags,
 )
+from cvaformer.cli.threads import let_idle_threads_sleep
 
 
 @with_table_flags
@@ -60,6 +61,8 @@ def train(
     options: Any,
 ) -> None:
     """Train on a table and publish the model's next version. Run it again to resume."""
+    let_idle_threads_sleep()
+
     from cvaformer import training
     from cvaformer.training.verdict import describe_training
 
