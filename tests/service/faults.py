@@ -41,7 +41,7 @@ class Faults:
         wait_for(lambda: not self.has("step"), "the engine to take a step")
 
     def mend(self):
-        for fault in ("hold", "step", "die", "raise", "nan", "memory"):
+        for fault in ("hold", "step", "die", "break", "raise", "nan", "memory"):
             self.clear(fault)
 
     def forget_batches(self):
@@ -64,7 +64,7 @@ class Faults:
             if self.has("memory") and len(inputs["past"]) > 2:
                 raise MemoryError
             poisoned = ~inputs["observed"].all(axis=(1, 2))  # the windows that have a gap
-            if self.has("raise") and poisoned.any():
+            if self.has("break") or (self.has("raise") and poisoned.any()):
                 raise RuntimeError("the engine broke")
             outputs = run(engine, inputs)
             if self.has("nan"):

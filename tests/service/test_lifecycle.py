@@ -78,6 +78,27 @@ def test_an_engine_that_hangs_or_dies_fails_health_and_its_callers(models, fault
             assert server.metric("queue_tokens") == 0
 
 
+def test_health_fails_while_the_engine_does_but_not_for_a_request(models, faults, request_body):
+    def probes():
+        return {server.http.get(path).status_code for path in ("/health", "/ready")}
+
+    with running_server(models, **faults.server_arguments) as server:
+        faults.forget_batches()
+        faults.set("raise")
+        request_body["history"]["load"][5] = None
+        assert server.http.post("/forecast", json=request_body).status_code == 500
+        wait_for(lambda: server.metric("batch_size_count") == 3, "both models' examples")
+        assert probes() == {200}
+
+        faults.set("break")
+        assert server.http.post("/forecast", json=request_body).status_code == 500
+        wait_for(lambda: probes() == {503})
+        assert "own example" in server.http.get("/health").text
+
+        faults.mend()  # a replica that is not ready gets no requests, so it must find out by itself
+        wait_for(lambda: probes() == {200})
+
+
 def test_the_key_guards_all_but_the_probes_and_is_never_logged(models, request_body):
     with running_server(models, env={"CVAFORMER_API_KEY": "open sesame"}) as server:
         for given in ("", "Bearer", "Bearer open", "Basic open sesame"):

@@ -12,6 +12,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from cvaformer.data.errors import InputError
 from cvaformer.service.budget import Budget
 from cvaformer.service.errors import NotReadyError
 from cvaformer.service.metrics import Metrics
@@ -63,6 +64,7 @@ class _Worker(NamedTuple):
 class Batcher:
     def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
         self.budget = Budget(capacity)
+        self.failed_batches = 0  # those in which the engine raised on every item
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
         self._waiting = 0  # the tokens in the queue that no batch has taken
@@ -151,7 +153,10 @@ class Batcher:
             shares, started = self._take_shares(runner), time.monotonic()
             self._running.append(started)
         items = [job.items[at] for job, share in shares.items() for at in share]
-        results = iter(_run_apart(runner, items))
+        outcomes = _run_apart(runner, items)
+        if all(map(_is_engine_fault, outcomes)):
+            self.failed_batches += 1
+        results = iter(outcomes)
         self._metrics.engine_seconds.observe(time.monotonic() - started)
         self._metrics.batch_size.observe(len(items))
         for job, share in shares.items():
@@ -200,6 +205,10 @@ def _run_apart(runner: Runner, items: Sequence[Any]) -> Sequence[Any]:
             return [error.with_traceback(None)]
     half = len(items) // 2
     return [*_run_apart(runner, items[:half]), *_run_apart(runner, items[half:])]
+
+
+def _is_engine_fault(result: Any) -> bool:
+    return isinstance(result, Exception) and not isinstance(result, InputError)
 
 
 def _wake(jobs: Sequence[_Job]) -> None:

@@ -46,6 +46,11 @@ class ServedModel:
     def question(self, request: ForecastRequest) -> Question:
         return Question.of(request, self._builder, self.layout.horizon)
 
+    def trial(self) -> Question:
+        """The example, which a sound engine always answers."""
+        request = ForecastRequest(**self.example, quantiles=[0.5], include=["gate_full"])
+        return self.question(request)
+
     def answer_values(self, question: Question) -> int:
         """About how many numbers the answer holds."""
         curves = 1 + len(question.levels) + 2 * ("branches" in question.extras)
@@ -71,8 +76,7 @@ class ServedModel:
 
     def _warm_up(self, checkpoint: Checkpoint) -> int:
         """Answer the example, which also shows how many gate weights a target has."""
-        request = ForecastRequest(**self.example, quantiles=[0.5], include=["gate_full"])
-        (answer,) = answer_all(self.forecaster, [self.question(request)])
+        (answer,) = answer_all(self.forecaster, [self.trial()])
         if isinstance(answer, Exception):
             raise CheckpointError(f"{checkpoint} is refused: it fails on its example. {answer}")
         return max(map(len, answer.get("gate_full", {}).values()), default=0)

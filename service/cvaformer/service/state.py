@@ -11,6 +11,7 @@ from cvaformer.service.errors import NotReadyError
 from cvaformer.service.forecasting import Forecasting
 from cvaformer.service.live.monitor import Monitor
 from cvaformer.service.metrics import Metrics
+from cvaformer.service.self_check import FAILING, SelfCheck
 from cvaformer.service.settings import MEGABYTE, ServeSettings
 
 
@@ -26,6 +27,7 @@ class Service:
         live_bytes = settings.live_megabytes * MEGABYTE
         self._monitor = Monitor(live_bytes, self.metrics) if live_bytes else None
         self.forecasting = Forecasting(self.catalog, self.batcher, self._monitor)
+        self._self_check = SelfCheck(self.catalog, self.batcher)
         self.catalog.load()
 
     @asynccontextmanager
@@ -33,7 +35,8 @@ class Service:
         workers: list[Batcher | Monitor] = [self.batcher, *filter(None, [self._monitor])]
         for worker in workers:
             worker.start()
-        watchers = [asyncio.create_task(part.watch()) for part in (self.batcher, self.catalog)]
+        watched = (self.batcher, self.catalog, self._self_check)
+        watchers = [asyncio.create_task(part.watch()) for part in watched]
         try:
             yield
         finally:
@@ -45,6 +48,8 @@ class Service:
     def check_health(self) -> None:
         if not self.batcher.healthy:
             raise NotReadyError(STOPPED)
+        if self._self_check.failing:
+            raise NotReadyError(FAILING)
 
     def check_ready(self) -> None:
         self.check_health()

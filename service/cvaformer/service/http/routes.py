@@ -82,7 +82,7 @@ def _add_model_routes(app: FastAPI, catalog: Catalog) -> None:
 def _add_operator_routes(app: FastAPI, service: Service) -> None:
     @app.get("/health", responses=failures(NotReadyError))
     async def health() -> schemas.Status:
-        """The process and its inference thread are alive."""
+        """The inference threads are alive, and the engine is not failing on everything."""
         service.check_health()
         return schemas.Status()
 
