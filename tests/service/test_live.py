@@ -8,6 +8,7 @@ from cvaformer.data.frequency import Frequency
 from cvaformer.data.stamps import anchor_at
 from cvaformer.model import Forecaster
 from cvaformer.model.store import ModelStore
+from cvaformer.service.live.drift import drifted
 from cvaformer.service.live.ledger import Ledger, Pending
 from cvaformer.service.live.scoring import WORST_ERROR
 from cvaformer.service.metrics import Metrics
@@ -97,6 +98,15 @@ def test_a_change_of_units_is_drift_and_one_spike_is_not(server, site):
     assert changes(server, [request_for(rows), request_for(spike)]).drifted == 0
     broken = [rows, rows.assign(load=rows.load * 1000), rows.assign(load=rows.load / 1000)]
     assert changes(server, [request_for(each) for each in broken]).drifted == 2
+
+
+def test_a_known_future_in_other_units_is_drift(all_models):
+    manifest = ModelStore(all_models).open("shops").manifest
+    usual = np.array([manifest.statistics[name].mean for name in manifest.layout.columns])
+    past = np.broadcast_to(usual[:, None], (4, len(usual), 48))
+    future = np.zeros((4, 1, 12))
+    future[1], future[2, 0, 0], future[3] = 273.15, 273.15, np.nan
+    assert drifted(manifest, past, future).tolist() == [False, True, False, False]
 
 
 def test_the_ledger_is_bounded_and_counts_what_it_loses():

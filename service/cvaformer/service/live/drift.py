@@ -1,5 +1,7 @@
 """Inputs that are far outside what a model was trained on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats
@@ -8,10 +10,17 @@ from cvaformer.model.manifest import Manifest
 RECENT_ROWS = 4  # all of them must be outside, so that one spike is not drift
 
 
-def drifted(manifest: Manifest, past: Floats) -> Bools:
-    """(window,) whether a variable's last values are over a deviation beyond its trained range."""
-    trained = [manifest.statistics[name] for name in manifest.layout.columns]
+def drifted(manifest: Manifest, past: Floats, future: Floats) -> Bools:
+    """(window,) whether a variable's last values, or a known one's next, have left its range."""
+    layout = manifest.layout
+    known = layout.columns[len(layout.columns) - len(layout.known) :]
+    behind = _outside(manifest, layout.columns, past[..., -RECENT_ROWS:])
+    return (behind | _outside(manifest, known, future[..., :RECENT_ROWS])) if known else behind
+
+
+def _outside(manifest: Manifest, names: Sequence[str], rows: Floats) -> Bools:
+    """(window,) whether all of a variable's rows are over a deviation beyond its trained range."""
+    trained = [manifest.statistics[name] for name in names]
     low, high = np.array([(each.min - each.std, each.max + each.std) for each in trained]).T
-    recent = past[..., -RECENT_ROWS:]
-    outside = (np.fmin.reduce(recent, axis=-1) > high) | (np.fmax.reduce(recent, axis=-1) < low)
+    outside = (np.fmin.reduce(rows, axis=-1) > high) | (np.fmax.reduce(rows, axis=-1) < low)
     return np.asarray(outside.any(axis=-1))

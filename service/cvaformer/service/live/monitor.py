@@ -42,6 +42,7 @@ class _Batch:
     version: int
     manifest: Manifest
     past: Floats
+    future: Floats
     curves: Floats | None  # `scoring.model_curves`
     tracked: list[int]
     scorable: list[_Scorable]
@@ -84,12 +85,15 @@ class Monitor:
             return
         tracked = [row for row, each in enumerate(questions) if each.track]
         curves = scoring.model_curves(model.layout, prediction) if scorable else None
+        past, future = windows.past, windows.future
         batch = _Batch(
-            model.name, model.version, model.manifest, windows.past, curves, tracked, scorable
+            model.name, model.version, model.manifest, past, future, curves, tracked, scorable
         )
         with self._lock:
             self._inbox.append(batch)
-            self._inbox_bytes += windows.past.nbytes + (0 if curves is None else curves.nbytes)
+            self._inbox_bytes += (
+                past.nbytes + future.nbytes + (0 if curves is None else curves.nbytes)
+            )
 
     def _work(self) -> None:
         spent = 0.0
@@ -107,7 +111,8 @@ class Monitor:
     def _look_at(self, batch: _Batch) -> None:
         counters = self._metrics.live(batch.name, batch.version)
         counters.checked.inc(len(batch.tracked))
-        counters.drifted.inc(int(drifted(batch.manifest, batch.past)[batch.tracked].sum()))
+        drift = drifted(batch.manifest, batch.past, batch.future)
+        counters.drifted.inc(int(drift[batch.tracked].sum()))
         if batch.curves is None:
             return
         layout = batch.manifest.layout
