@@ -16,6 +16,7 @@ from cvaformer.service.schemas import ForecastRequest
 _FIELDS = dict.fromkeys(ForecastRequest.model_fields).keys()
 _TIME = "must be an ISO 8601 time in quotes, or an integer step"
 _VALUE = "must be a finite number. Write a missing value as null"
+_TIMES_GO = {"history": "end or timestamps", "future": "future_timestamps"}
 
 
 def read_json(body: bytes) -> Any:
@@ -67,8 +68,8 @@ def explain(problem: ErrorDetails) -> Exception:
         return InputError(f"{field} is required: each variable's name, and a list of its values.")
     if field == "end" or (str(field).endswith("timestamps") and path):
         return InputError(f"{_place(field, path[:-1])} {_TIME}.")  # the last part names a type
-    if field in ("history", "future") and len(path) == 2:
-        return InputError(f"{_place(field, path)} {_VALUE}.")
+    if field in _TIMES_GO and len(path) == 2:
+        return InputError(f"{_place(field, path)} {_VALUE}, and put times in {_TIMES_GO[field]}.")
     return InputError(f"{_place(field, path)}: {problem['msg']}.")
 
 
