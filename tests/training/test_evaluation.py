@@ -8,7 +8,9 @@ import pytest
 from cvaformer.model import Forecaster
 from cvaformer.training.demo import synthetic_site
 from cvaformer.training.evaluation import evaluate
+from cvaformer.training.report.charts import Charts
 from cvaformer.training.report.page import render_report
+from cvaformer.training.verdict import describe_parts, describe_training
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,12 @@ def test_validation_rows_are_not_scored_and_known_futures_are_declared(fit, site
     assert (result["first"], result["windows"]) == (stored.first, stored.windows)
     assert result["forecasters"]["ridge"]["mse"] == pytest.approx(stored.forecasters["ridge"].mse)
     assert "true future values of temperature" in result["notes"][0]
+    assert result["notes"][0] in describe_training(forecaster.checkpoint)
+
+
+def test_parts_with_no_weight_are_not_listed():
+    parts = {"linear": 0.25, "steps": 0.749, "textual": 0.001, "last_value": 0.0}
+    assert describe_parts(parts) == "linear path 25%, seasonal step heads 75%"
 
 
 def test_ridge_continues_a_pure_wave(fit, site):
@@ -74,3 +82,18 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(fit, site):
     pictures = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
     assert "$x^{$ 负荷" in pictures[0].decode()
     assert page.index("On the rows held out") < page.index("<img")
+
+
+def test_the_report_of_many_ids_shows_several_each_after_its_history(fit, site):
+    shops = {f"shop {n:02}": site[["load"]][: 100 + n] * (n + 1) for n in range(20)}
+    table = pd.concat(shops, names=["shop"])
+    forecaster = fit(table)
+    evaluation = evaluate(forecaster, forecaster.read(table))
+    axes = Charts(evaluation).forecasts().axes
+    assert len({panel.get_title() for panel in axes}) == 8
+    for panel in axes:
+        shop = shops[panel.get_title().removesuffix(": load")]
+        actual, forecast = panel.lines[:2]
+        np.testing.assert_allclose(actual.get_ydata(), shop["load"].tail(7 * 12))
+        assert list(forecast.get_xdata()) == list(shop.index[-12:])
+    assert "Attention" not in render_report(evaluation)  # one variable can only read itself

@@ -10,12 +10,13 @@ from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
+from cvaformer.data.wording import counted
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.training.backtest import Backtest, backtest
 from cvaformer.training.examples import ExampleSource
 from cvaformer.training.split import origins_between, series_ends
 from cvaformer.training.unseen import unseen_rows
-from cvaformer.training.verdict import TITLES, describe_scores, verdict
+from cvaformer.training.verdict import TITLES, describe_scores, known_future_note, verdict
 from cvaformer.training.yardsticks import yardsticks
 
 MOST_TOKENS = 30_000  # windows times variables; beyond it, origins are spread over the range
@@ -50,10 +51,7 @@ class Evaluation:
                 f"add at least {manifest.layout.horizon} newer rows, or train with --until."
             )
         if manifest.layout.known:
-            notes.append(
-                f"The backtest used the true future values of {', '.join(manifest.layout.known)}. "
-                "If you will only have forecasts of them, expect larger errors."
-            )
+            notes.append(known_future_note(manifest.layout.known))
         return notes
 
     def summarise(self) -> str:
@@ -73,7 +71,7 @@ class Evaluation:
         steps = np.unique(np.linspace(0, len(by_step) - 1, 6).round().astype(int))
         style = "{:.5g}".format
         lines += [
-            f"MAE and the model's bias in their own units, for {len(variables)} variables:",
+            f"MAE and the model's bias for {counted(len(variables), 'variable')}, in table units:",
             pd.DataFrame.from_dict(by_variable, orient="index").to_string(float_format=style),
             "\nMAE by step, in standard deviations:",
             by_step.iloc[steps].to_string(float_format="{:.4f}".format),

@@ -1,5 +1,7 @@
 """Scores in plain words, for the terminal and the report."""
 
+from collections.abc import Sequence
+
 from cvaformer.data.wording import counted
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.manifest import Scores
@@ -55,7 +57,15 @@ def describe_scores(scores: Scores) -> str:
 
 
 def describe_parts(parts: dict[str, float]) -> str:
-    return ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in parts.items())
+    used = {name: weight for name, weight in parts.items() if round(weight, 2)}
+    return ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in used.items())
+
+
+def known_future_note(known: Sequence[str]) -> str:
+    return (
+        f"The backtest used the true future values of {', '.join(known)}. "
+        "If you will only have forecasts of them, expect larger errors."
+    )
 
 
 def describe_training(checkpoint: Checkpoint) -> str:
@@ -66,4 +76,6 @@ def describe_training(checkpoint: Checkpoint) -> str:
     if manifest.scores:
         whose = f"Carried over from {manifest.parent}" if manifest.parent else "On held-out rows"
         lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
+        if manifest.layout.known:
+            lines.append(known_future_note(manifest.layout.known))
     return "\n".join([*lines, f"The forecast is: {describe_parts(manifest.parts)}."])

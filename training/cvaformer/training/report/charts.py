@@ -1,12 +1,17 @@
 """The report's charts."""
 
+from collections.abc import Callable
 from functools import cached_property
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Ints
 from cvaformer.data.prepare import prepare
 from cvaformer.model.predictor import Prediction
 from cvaformer.training.backtest import HIGH, LOW
@@ -26,6 +31,15 @@ from cvaformer.training.verdict import TITLES
 FORECASTS_SHOWN = 7
 MOST_LABELS = 40
 SAMPLED_WINDOWS = 32
+ERROR_HEADROOM = 3  # times the model's worst step; a baseline far above would flatten the others
+
+
+class _Latest(NamedTuple):
+    """The last few forecasts of one series, end to end."""
+
+    series: int
+    origins: Ints
+    prediction: Prediction
 
 
 class Charts:
@@ -33,33 +47,39 @@ class Charts:
         self.evaluation = evaluation
         self.predictor = evaluation.forecaster.predictor
         self.layout = self.predictor.layout
+        self.targets = self.layout.targets[:MOST_PANELS]
         self.cutter = evaluation.source.cutter
         most = min(SAMPLED_WINDOWS, self.predictor.batch_size)
         self.sample = self.cutter.cut(thin(evaluation.source.origins, most))
 
     @cached_property
-    def latest(self) -> tuple[Ints, Prediction]:
-        """The last few forecasts of the last series scored, end to end."""
+    def latest(self) -> list[_Latest]:
+        """For as many ids as there is room for, spread over those that were scored."""
         origins = self.evaluation.source.origins
         series = self.cutter.series_of(origins)
-        first = origins[series == series[-1]][0]
-        chosen = np.arange(origins[-1], first - 1, -self.layout.horizon)[:FORECASTS_SHOWN][::-1]
-        return chosen, self.predictor.predict(self.cutter.cut(chosen), quantiles=True)
+        found = []
+        for each in thin(np.unique(series), MOST_PANELS // len(self.targets)).tolist():
+            first, last = origins[series == each][[0, -1]]
+            chosen = np.arange(last, first - 1, -self.layout.horizon)[:FORECASTS_SHOWN][::-1]
+            prediction = self.predictor.predict(self.cutter.cut(chosen), quantiles=True)
+            found.append(_Latest(each, chosen, prediction))
+        return found
 
     def forecasts(self) -> Figure:
-        _, prediction = self.latest
-        return self._against_actuals({"model": prediction.forecast}, prediction.quantiles)
+        return self._against_actuals(_draw_forecast)
 
     def branches(self) -> Figure:
-        return self._against_actuals(self.latest[1].branches, None)
+        return self._against_actuals(_draw_branches)
 
     def error_by_step(self) -> Figure:
         figure, (panel,) = panels(1, height=3)
         steps = np.arange(1, self.layout.horizon + 1)
-        for name, errors in self.evaluation.describe()["by_step"].items():
-            mae = np.array(errors["mae"], dtype=float)
+        by_step = self.evaluation.describe()["by_step"]
+        errors = {name: np.array(each["mae"], dtype=float) for name, each in by_step.items()}
+        for name, mae in errors.items():
             panel.plot(steps, mae, ".-", ms=3, color=COLOURS[name], label=TITLES[name])
-        panel.set(xlabel="steps ahead", ylabel="MAE, in standard deviations", ylim=(0, None))
+        top = min(panel.get_ylim()[1], ERROR_HEADROOM * np.nanmax(errors["model"])) or None
+        panel.set(xlabel="steps ahead", ylabel="MAE, in standard deviations", ylim=(0, top))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         add_legend(figure)
         return figure
@@ -90,7 +110,7 @@ class Charts:
             weights = network.attention(inputs).mean(dim=(0, 1)).numpy()
         names = self.layout.variables
         order = [self.layout.position[name] for name in names]
-        figure = Figure(figsize=(WIDTH, min(9, 3 + 0.2 * len(names))))
+        figure = Figure(figsize=(WIDTH, min(9, 3 + 0.2 * len(names))), layout="compressed")
         panel = figure.subplots()
         figure.colorbar(panel.imshow(weights[np.ix_(order, order)], cmap="Blues", vmin=0))
         if len(names) <= MOST_LABELS:
@@ -104,44 +124,47 @@ class Charts:
     def training_curves(self) -> Figure:
         curves = self.evaluation.forecaster.checkpoint.manifest.curves
         stages = list(dict.fromkeys(point.stage for point in curves))
-        figure = Figure(figsize=(WIDTH, 3))
-        for panel, stage in zip(
-            figure.subplots(1, len(stages), squeeze=False)[0], stages, strict=True
-        ):
-            points = [point for point in curves if point.stage == stage]
-            steps = [point.step for point in points]
-            training, validation = np.array(
-                [(p.training_loss, p.validation_loss) for p in points]
+        figure = Figure(figsize=(WIDTH, 4))
+        columns = figure.subplots(2, len(stages), squeeze=False, sharex="col").T
+        for (upper, lower), stage in zip(columns, stages, strict=True):
+            steps, training, validation = np.array(
+                [(p.step, p.training_loss, p.validation_loss) for p in curves if p.stage == stage]
             ).T
-            panel.plot(steps, training, ".-", color=COLOURS["last_value"], label="training")
-            panel.plot(steps, validation, ".-", color=COLOURS["model"], label="validation")
-            panel.set(title=stage, xlabel="step")
+            upper.plot(steps, training, ".-", color=COLOURS["last_value"])
+            lower.plot(steps, validation, ".-", color=COLOURS["model"])
+            upper.set(title=stage, ylabel="training loss")
+            lower.set(xlabel="step", ylabel="validation loss")
+        return figure
+
+    def _against_actuals(self, draw: Callable[[Axes, pd.Index, Prediction, int], None]) -> Figure:
+        table, horizon = self.cutter.table, self.layout.horizon
+        shown = list(product(self.latest, self.targets))
+        figure, axes = panels(len(shown), height=1.6)
+        for panel, ((series, origins, prediction), name) in zip(axes, shown, strict=True):
+            target, stop = self.layout.position[name], origins[-1] + horizon + 1
+            # Where there are few forecasts, the rows before them fill the panel.
+            rows = slice(max(table.bounds[series], stop - FORECASTS_SHOWN * horizon), stop)
+            times, actual = on_clock(table.times[rows]), self.cutter.values[target, rows]
+            panel.plot(times, actual, color=COLOURS["actual"], lw=1, label="actual")
+            ahead = times[-len(origins) * horizon :]
+            draw(panel, ahead, prediction, target)
+            for start in ahead[::horizon]:
+                panel.axvline(start, color=COLOURS["last_value"], lw=0.6, ls=":")
+            panel.xaxis.grid(False)
+            panel.set_title(short(f"{table.ids[series]}: {name}" if table.ids else name))
         add_legend(figure)
         return figure
 
-    def _against_actuals(self, lines: dict[str, Floats], quantiles: Floats | None) -> Figure:
-        origins, _ = self.latest
-        table, horizon = self.cutter.table, self.layout.horizon
-        rows = np.arange(origins[0] + 1, origins[-1] + horizon + 1)
-        times = on_clock(table.times[rows])
-        prefix = f"{table.ids[self.cutter.series_of(origins)[0]]}: " if table.ids else ""
-        names = self.layout.targets[:MOST_PANELS]
-        figure, axes = panels(len(names), height=1.6)
-        for panel, name in zip(axes, names, strict=True):
-            target = self.layout.position[name]
-            actual = self.cutter.values[target, rows]
-            panel.plot(times, actual, color=COLOURS["actual"], lw=1, label="actual")
-            for kind, values in lines.items():
-                label = "forecast" if kind == "model" else kind
-                dashes = "--" if kind == "textual" else "-"  # the branches often lie on each other
-                line = values[:, target].ravel()
-                panel.plot(times, line, dashes, color=COLOURS[kind], label=label)
-            if quantiles is not None:
-                low, high = (quantiles[:, target, :, level].ravel() for level in (LOW, HIGH))
-                panel.fill_between(times, low, high, alpha=0.2, lw=0, label="80% interval")
-            for start in times[::horizon]:
-                panel.axvline(start, color=COLOURS["last_value"], lw=0.6, ls=":")
-            panel.xaxis.grid(False)
-            panel.set_title(short(prefix + name))
-        add_legend(figure)
-        return figure
+
+def _draw_forecast(panel: Axes, times: pd.Index, prediction: Prediction, target: int) -> None:
+    assert prediction.quantiles is not None
+    line = prediction.forecast[:, target].ravel()
+    panel.plot(times, line, color=COLOURS["model"], label="forecast")
+    low, high = (prediction.quantiles[:, target, :, level].ravel() for level in (LOW, HIGH))
+    panel.fill_between(times, low, high, alpha=0.2, lw=0, label="80% interval")
+
+
+def _draw_branches(panel: Axes, times: pd.Index, prediction: Prediction, target: int) -> None:
+    for name, values in prediction.branches.items():
+        dashes = "--" if name == "textual" else "-"  # the branches often lie on each other
+        panel.plot(times, values[:, target].ravel(), dashes, color=COLOURS[name], label=name)
