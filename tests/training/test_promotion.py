@@ -187,6 +187,18 @@ def test_only_a_clear_loss_of_skill_is_a_reason(nightly, rows, model, baseline, 
     assert ("clearly below" in reasons) == held
 
 
+def test_rows_that_no_forecaster_can_follow_are_a_reason(nightly, rows):
+    nightly.train(rows, scores=nightly.scores(0.13, 0.14, 350))
+    assert "MAE is 0.82" in nightly.train(rows, scores=nightly.scores(0.82, 0.81, 350))
+
+
+def test_an_export_that_was_cut_short_is_a_reason(nightly, year, rows):
+    nightly.train(rows)
+    assert "whole and the latest" in nightly.train(year[: WEEKS - 24])
+    assert "from 240 rows" in nightly.train(year[WEEKS - 216 : WEEKS + 24])
+    assert not nightly.train(year[24 : WEEKS + 24])  # a rolling window
+
+
 def test_perfect_or_absent_scores_are_no_reason(nightly, rows):
     nightly.train(rows, scores=nightly.scores(0, 0, 1000))
     assert not nightly.train(rows, scores=nightly.scores(1e-4, 0, 1000))

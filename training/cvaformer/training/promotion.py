@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError, NotFoundError
@@ -23,6 +24,8 @@ TINY = 0.01  # of a variable's usual size
 FEWEST_QUIET_STEPS = 4
 SKILL_MARGIN = 0.1  # on the logarithm of the error relative to the best baseline
 SKILL_NOISE = 0.6  # more margin for a score from one horizon of rows; it falls with their root
+LARGEST_RISE = 4  # of the error itself; a harder season raises it by less
+FEWEST_ROWS = 0.5  # of the served version's
 NEGLIGIBLE_ERROR = 0.01  # deviations; it keeps ratios of near-perfect scores steady
 
 
@@ -66,6 +69,7 @@ def _objections(store: ModelStore, checkpoint: Checkpoint, table: Table) -> Iter
     if changes := list(_layout_changes(old.layout, new.layout)):
         yield from changes  # rows and scores cannot be compared across such a change
         return
+    yield from _cut_short(served, new)
     if new.data_fingerprint != old.data_fingerprint:
         yield from _broken_feed(served, table)
     yield from _lost_skill(served, new)
@@ -86,6 +90,22 @@ def _layout_changes(old: Layout, new: Layout) -> Iterator[str]:
         yield f"The frequency changed from {old.frequency} to {new.frequency}."
     if old.horizon != new.horizon:
         yield f"The horizon changed from {old.horizon} to {new.horizon}."
+
+
+def _cut_short(served: Checkpoint, new: Manifest) -> Iterator[str]:
+    """An export that stopped halfway trains well, on less than the served version knew."""
+    old = served.manifest
+    # A step counts as a nanosecond, so numbered rows compare too.
+    if pd.Timestamp(new.used_through).value < pd.Timestamp(old.used_through).value:
+        yield (
+            f"It learned from rows through {new.used_through}, and {served} through "
+            f"{old.used_through}. Check that the table is whole and the latest."
+        )
+    elif new.rows < FEWEST_ROWS * old.rows:
+        yield (
+            f"It learned from {new.rows:,} rows, and {served} from {old.rows:,}. "
+            "Check that the table is whole."
+        )
 
 
 def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
@@ -144,6 +164,14 @@ def _lost_skill(served: Checkpoint, manifest: Manifest) -> Iterator[str]:
         yield (
             f"Its held-out skill{whose} is clearly below that of {served}: its MAE is "
             f"{after:.2f} times the best baseline's, against {before:.2f}."
+        )
+        return
+    # Scrambled rows defeat the baselines too, so the ratio to them hides it.
+    before, after = (scores.forecasters["model"].mae for scores in (old, new))
+    if after > LARGEST_RISE * (before + NEGLIGIBLE_ERROR):
+        yield (
+            f"Its held-out MAE is {after:.2f} standard deviations, and that of {served} was "
+            f"{before:.2f}. Check the table's values and times."
         )
 
 
