@@ -109,11 +109,11 @@ tests:
     interval: 10m
     input_series:
       - { series: 'cvaformer_live_covered_total{model="narrow"}', values: 0+50x12 }
-      - { series: 'cvaformer_live_interval_points_total{model="narrow"}', values: 0+100x12 }
+      - { series: 'cvaformer_live_points_total{model="narrow"}', values: 0+100x12 }
       - { series: 'cvaformer_live_covered_total{model="fair"}', values: 0+70x12 }
-      - { series: 'cvaformer_live_interval_points_total{model="fair"}', values: 0+100x12 }
+      - { series: 'cvaformer_live_points_total{model="fair"}', values: 0+100x12 }
       - { series: 'cvaformer_live_covered_total{model="rare"}', values: 0x12 }
-      - { series: 'cvaformer_live_interval_points_total{model="rare"}', values: 0+1x12 }
+      - { series: 'cvaformer_live_points_total{model="rare"}', values: 0+1x12 }
     alert_rule_test:
       - eval_time: 2h
         alertname: CvaformerIntervalsTooNarrow

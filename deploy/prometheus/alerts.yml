@@ -63,8 +63,8 @@ groups:
       - alert: CvaformerIntervalsTooNarrow
         expr: |
           sum by (model) (increase(cvaformer_live_covered_total[1d]))
-            / sum by (model) (increase(cvaformer_live_interval_points_total[1d])) < 0.6
-          and sum by (model) (increase(cvaformer_live_interval_points_total[1d])) >= 100
+            / sum by (model) (increase(cvaformer_live_points_total[1d])) < 0.6
+          and sum by (model) (increase(cvaformer_live_points_total[1d])) >= 100
         for: 1h
         labels: { severity: warning }
         annotations:

@@ -17,7 +17,7 @@ from tests.servers import running_server, wait_for
 from tests.service.tables import request_for
 from tests.tiny import train_tiny
 
-NAMES = ("points", "error", "naive_error", "interval_points", "covered")
+NAMES = ("points", "error", "naive_error", "covered")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_each_point_is_scored_once_against_a_later_history(server, models, site)
     def error(predicted):
         return ((predicted[:5] - actual).abs() / deviations).sum().sum()
 
-    assert moved.points == moved.interval_points == 5 * 4 - 1
+    assert moved.points == 5 * 4 - 1
     assert moved.error == pytest.approx(error(forecast), rel=1e-4)
     assert moved.naive_error == pytest.approx(error(naive), rel=1e-4)
     assert moved.covered == ((low[:5] <= actual) & (actual <= high[:5])).sum().sum()
@@ -149,5 +149,5 @@ def test_a_replay_of_tetouan_agrees_with_the_backtest(real_data, backbone, tmp_p
     errors = {name: score.mae for name, score in scores.forecasters.items()}
     assert live.error / live.points == pytest.approx(errors["model"], rel=0.05)
     assert live.naive_error / live.points == pytest.approx(errors["seasonal_naive"], rel=0.05)
-    assert live.covered / live.interval_points == pytest.approx(scores.coverage, rel=0.05)
+    assert live.covered / live.points == pytest.approx(scores.coverage, rel=0.05)
     assert (live.drifted, broken.drifted) == (0, broken.checked)

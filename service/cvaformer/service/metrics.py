@@ -15,8 +15,7 @@ _LIVE_HELP = {
     "live_points": "Forecast values scored against the actuals in a later request.",
     "live_error": "Their absolute errors, each in its variable's deviations.",
     "live_naive_error": "The same for the seasonal naive forecast.",
-    "live_interval_points": "Scored values that had an 80% interval.",
-    "live_covered": "Those whose actual was inside the interval.",
+    "live_covered": "Those whose actual was inside the 80% interval.",
     "input_checked": "Requests compared with the training statistics.",
     "input_drifted": "Those in which a variable is far outside them.",
 }
@@ -29,7 +28,6 @@ class LiveCounters(NamedTuple):
     points: Counter
     error: Counter
     naive_error: Counter
-    interval_points: Counter
     covered: Counter
     checked: Counter
     drifted: Counter

@@ -101,11 +101,11 @@ class Monitor:
             started = time.thread_time()
             with self._lock:
                 batches, self._inbox, self._inbox_bytes = self._inbox, [], 0
-            try:
-                while batches:
+            while batches:
+                try:
                     self._look_at(batches.pop(0))
-            except Exception:
-                logger.exception("Live scoring failed")
+                except Exception:
+                    logger.exception("Live scoring failed")
             spent = time.thread_time() - started
 
     def _look_at(self, batch: _Batch) -> None:

@@ -1,4 +1,4 @@
-"""Errors measured as `cvaformer evaluate` measures them."""
+"""Forecasts' errors in deviations, so that variables and ids can be added up."""
 
 import numpy as np
 
@@ -38,7 +38,6 @@ def score(counters: LiveCounters, curves: Floats, actuals: Floats) -> None:
     counters.points.inc(len(truth))
     for counter, predicted in ((counters.error, forecast), (counters.naive_error, naive)):
         counter.inc(float(np.minimum(np.abs(predicted - truth) / sticks, WORST_ERROR).sum()))
-    counters.interval_points.inc(len(truth))
     counters.covered.inc(int(((low <= truth) & (truth <= high)).sum()))
 
 
