@@ -60,9 +60,10 @@ def test_validation_rows_are_not_scored_and_known_futures_are_declared(fit, site
     assert result["notes"][0] in describe_training(forecaster.checkpoint)
 
 
-def test_parts_with_no_weight_are_not_listed():
+def test_parts_with_no_weight_are_not_listed(fit, site):
     parts = {"linear": 0.25, "steps": 0.749, "textual": 0.001, "last_value": 0.0}
-    assert describe_parts(parts) == "linear path 25%, seasonal step heads 75%"
+    manifest = fit(site[["load"]]).checkpoint.manifest.model_copy(update={"parts": parts})
+    assert describe_parts(manifest) == "linear path 25%, seasonal step heads 75%"
 
 
 def test_ridge_continues_a_pure_wave(fit, site):

@@ -7,6 +7,7 @@ import pytest
 from cvaformer.data.forecasts import ForecastWarning
 from cvaformer.model.settings import Lead
 from cvaformer.training import train
+from cvaformer.training.verdict import describe_training
 
 DAYS = pd.date_range("2022-01-03", periods=900, freq="D", name="date")
 
@@ -34,6 +35,7 @@ def test_leaders_are_found_and_cut_the_error(fit):
         Lead(target="sales", leader="visits", lag=7),
         Lead(target="sales", leader="quotes", lag=12),
     }
+    assert "'sales' follows 'visits' by 7 steps" in describe_training(led.checkpoint)
     errors = [each.checkpoint.manifest.scores.forecasters["model"].mae for each in (led, alone)]
     assert errors[0] < 0.5 * errors[1]
 

@@ -68,9 +68,10 @@ def test_early_stopping_keeps_the_best_round(fit, site, monkeypatch):
     assert torch.equal(forecaster.predictor.engine._network.temporal_head.weight, seen[1])
 
 
-def test_the_time_limit_ends_the_fitting(fit, site):
+def test_the_time_limit_ends_the_fitting(fit, site, capsys):
     endless = {"branches": {**QUICK, "rounds": 10**6, "patience": 10**6}}
-    forecaster = fit(site, preset="paper", config=endless, time_limit=1e-3)
+    forecaster = fit(site, preset="paper", config=endless, time_limit=1e-3, quiet=False)
+    assert "--time-limit stopped it at step 1 of" in capsys.readouterr().err
     assert [point.step for point in forecaster.checkpoint.manifest.curves] == [1]
 
 

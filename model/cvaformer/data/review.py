@@ -31,7 +31,8 @@ def find_faults(layout: Layout, windows: Windows, horizon: int) -> dict[int, str
             (
                 np.isnan(future).any(axis=-1),
                 "future is missing or incomplete for",
-                f"Give a value for each of the {horizon} steps after the history.",
+                f"Give a value for each of the {horizon} steps after the history. In a table, "
+                "they go in rows after the last target value.",
             ),
             (
                 (np.abs(future) > LARGEST_VALUE).any(axis=-1),

@@ -104,6 +104,10 @@ class Loop:
             if record.finished or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
                 self._save()
                 saved_at = time.monotonic()
+        if record.seconds >= seconds and record.steps < self.total_steps:
+            progress.console.print(
+                f"{self.name}: --time-limit stopped it at step {record.steps} of {self.total_steps}"
+            )
         _assign(self.weights, self.best)
         self.objective.eval()
         progress.remove_task(bar)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from cvaformer.data.wording import counted
+from cvaformer.data.wording import counted, quoted
 from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.model.manifest import Scores
+from cvaformer.model.manifest import Manifest, Scores
 
 TITLES = {
     "model": "this model",
@@ -21,6 +21,7 @@ PART_TITLES = TITLES | {
 }
 LEVEL = 0.02  # a smaller difference in MAE is a tie
 FEW_WINDOWS = 10
+MOST_LEADS = 5  # that are named
 
 
 def verdict(scores: Scores) -> str:
@@ -56,9 +57,16 @@ def describe_scores(scores: Scores) -> str:
     )
 
 
-def describe_parts(parts: dict[str, float]) -> str:
-    used = {name: weight for name, weight in parts.items() if round(weight, 2)}
-    return ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in used.items())
+def describe_parts(manifest: Manifest) -> str:
+    used = {name: weight for name, weight in manifest.parts.items() if round(weight, 2)}
+    text = ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in used.items())
+    leads = [
+        f"{quoted(lead.target)} follows {quoted(lead.leader)} by {counted(lead.lag, 'step')}"
+        for lead in manifest.network.leads
+    ]
+    if len(leads) > MOST_LEADS:
+        leads[MOST_LEADS:] = [f"and {len(leads) - MOST_LEADS} more"]
+    return f"{text}. It is corrected for leads: {', '.join(leads)}" if leads else text
 
 
 def known_future_note(known: Sequence[str]) -> str:
@@ -78,4 +86,4 @@ def describe_training(checkpoint: Checkpoint) -> str:
         lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
         if manifest.layout.known:
             lines.append(known_future_note(manifest.layout.known))
-    return "\n".join([*lines, f"The forecast is: {describe_parts(manifest.parts)}."])
+    return "\n".join([*lines, f"The forecast is: {describe_parts(manifest)}."])

@@ -25,7 +25,7 @@ def render_report(evaluation: Evaluation) -> str:
             result=evaluation.describe(),
             layout=manifest.layout,
             network=manifest.network,
-            parts=describe_parts(manifest.parts),
+            parts=describe_parts(manifest),
             titles=TITLES,
             charts=Charts(evaluation),
             picture=_picture,
