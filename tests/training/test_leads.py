@@ -75,3 +75,15 @@ def test_a_short_lead_is_used_under_a_long_horizon_and_carries_over(fit, tmp_pat
     assert Lead(target="sales", leader="visits", lag=2) in leads(forecaster)
     later = train(table, models=tmp_path, continue_from="model:1", promote=False, quiet=True)
     assert set(later.manifest.network.leads) == leads(forecaster)
+
+
+def test_a_coincidence_that_all_ids_share_is_no_lead(fit):
+    random, days = np.random.default_rng(3), DAYS[:150]
+    shock, rate = random.normal(size=(2, len(days))).cumsum(axis=1)
+    stores = {
+        f"s{store}": pd.DataFrame(
+            {"y": 50 + shock + random.normal(0, 0.3, 150), "rate": rate}, days
+        )
+        for store in range(30)
+    }
+    assert not leads(fit(pd.concat(stores, names=["id"]), horizon=7, targets=["y"]))

@@ -4,13 +4,15 @@ The branches see every variable, but would need far more steps than they get to 
 Training rows propose a lead and fit it; it stays only if the validation rows confirm it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cvaformer.data.clock import instants
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.contract import Inputs
@@ -25,7 +27,7 @@ LONGEST_LAG = 336
 PENALTY = 1.0  # a feature must vary in more than about one window to count
 SPANS = 8  # of the validation windows, each of which is one piece of evidence
 SMALLEST_GAIN = 0.03  # of a step's error, averaged over the steps
-SMALLEST_T = 3.5  # the gain over its standard error: chance gives this once in 200 tries
+SMALLEST_T = 3.5  # the gain over its standard error: once in 200 by chance, were spans independent
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def add_leads(
     if not 1 < len(layout.columns) <= MOST_VARIABLES or len(validation.origins) < SPANS:
         return ()
     network.eval()
-    samples = [_Sample.of(network, each.thinned(tokens), device) for each in (training, validation)]
+    sources = (training.thinned(tokens), _by_time(validation.thinned(tokens)))
+    samples = [_Sample.of(network, source, device) for source in sources]
     clues = _clues(layout, samples[0].inputs.past)
     found: dict[Lead, Tensor] = {}
     for target in layout.targets:
@@ -81,6 +84,12 @@ def add_leads(
         network.leads = Leads(layout, [*found]).to(device)
         network.leads.weights.copy_(torch.stack([*found.values()]))
     return tuple(found)
+
+
+def _by_time(source: ExampleSource) -> ExampleSource:
+    """Ids share their shocks, so a span of ids would only repeat the other spans' evidence."""
+    order = np.argsort(instants(source.cutter.table.times[source.origins]), kind="stable")
+    return replace(source, origins=source.origins[order])
 
 
 def _clues(layout: Layout, past: Tensor) -> Tensor:
