@@ -199,6 +199,13 @@ def test_an_export_that_was_cut_short_is_a_reason(nightly, year, rows):
     assert not nightly.train(year[24 : WEEKS + 24])  # a rolling window
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Phoenix"])
+def test_gaining_or_losing_a_zone_does_not_cut_a_table_short(nightly, year, rows, zone):
+    nightly.train(rows)
+    assert not nightly.train(read_table(year[:WEEKS], TableOptions(timezone=zone)))
+    assert not nightly.train(rows)
+
+
 def test_perfect_or_absent_scores_are_no_reason(nightly, rows):
     nightly.train(rows, scores=nightly.scores(0, 0, 1000))
     assert not nightly.train(rows, scores=nightly.scores(1e-4, 0, 1000))

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError, NotFoundError
@@ -15,6 +14,7 @@ from cvaformer.data.wording import listed
 from cvaformer.model.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.manifest import Manifest, Scores, Statistics
 from cvaformer.model.store import ModelStore
+from cvaformer.training.provenance import is_before
 from cvaformer.training.unseen import unseen_rows
 from cvaformer.training.verdict import FEW_WINDOWS
 
@@ -95,8 +95,7 @@ def _layout_changes(old: Layout, new: Layout) -> Iterator[str]:
 def _cut_short(served: Checkpoint, new: Manifest) -> Iterator[str]:
     """An export that stopped halfway trains well, on less than the served version knew."""
     old = served.manifest
-    # A step counts as a nanosecond, so numbered rows compare too.
-    if pd.Timestamp(new.used_through).value < pd.Timestamp(old.used_through).value:
+    if is_before(new.used_through, old.used_through):
         yield (
             f"It learned from rows through {new.used_through}, and {served} through "
             f"{old.used_through}. Check that the table is whole and the latest."

@@ -49,8 +49,8 @@ def provenance(cutter: WindowCutter, *, fitted_ends: Ints, used_ends: Ints) -> d
 def with_parent(new: dict[str, Any], parent: Manifest) -> dict[str, Any]:
     """A continued model has also seen its parent's rows, whatever its own table holds."""
 
-    def later(*times: str | int) -> str | int:
-        return max(times, key=lambda t: pd.Timestamp(t).value if isinstance(t, str) else t)
+    def later(one: str | int, other: str | int) -> str | int:
+        return other if is_before(one, other) else one
 
     both = [(parent.used_through, parent.used_through_by_id)]
     both.append((new["used_through"], new["used_through_by_id"]))
@@ -71,6 +71,16 @@ def with_parent(new: dict[str, Any], parent: Manifest) -> dict[str, Any]:
             for name, (a, b) in ranges.items()
         },
     }
+
+
+def is_before(one: str | int, other: str | int) -> bool:
+    """Of two manifests' times, or steps."""
+    if isinstance(one, int) and isinstance(other, int):
+        return one < other
+    first, second = pd.Timestamp(one), pd.Timestamp(other)
+    if not (first.tz and second.tz):  # then the local clock is all that they share
+        first, second = first.tz_localize(None), second.tz_localize(None)
+    return bool(first < second)
 
 
 def _last_times(table: Table, ends: Ints) -> tuple[str | int, dict[str, str | int]]:
