@@ -297,3 +297,11 @@ def test_a_lucky_short_validation_range_does_not_take_over_the_blend(fit):
     parts = fit(table, horizon=14, split=(140, 28, 0)).checkpoint.manifest.parts
     assert 0 < parts["seasonal_naive"] < 0.2
     assert sum(parts.values()) == pytest.approx(1, abs=1e-3)
+
+
+def test_continuing_takes_the_targets_as_they_were_first_spelled(fit, site, tmp_path):
+    fit(site, targets=["LOAD"])
+    arguments = {"models": tmp_path, "continue_from": "model:1", "promote": False, "quiet": True}
+    assert train(site, targets=["LOAD"], **arguments).version == 2
+    with pytest.raises(InputError, match="Leave out --targets"):
+        train(site, targets=["LOAD", "solar"], **arguments)

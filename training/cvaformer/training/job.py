@@ -12,6 +12,7 @@ from rich.progress import Progress
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
+from cvaformer.data.reading.sheet import find_name
 from cvaformer.data.summary import summarise
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import Device
@@ -135,10 +136,11 @@ def _check_arguments(horizon: int | None, time_limit: float | None, seed: int) -
 def _check_unchanged(parent: Checkpoint, fixed: dict[str, Any], layout: dict[str, Any]) -> None:
     """A continued model keeps its shape. Repeating its own horizon or targets is fine."""
     clashes = [flag for flag, value in fixed.items() if value is not None]
+    variables = parent.manifest.layout.variables
     for flag, value in layout.items():
         kept = getattr(parent.manifest.layout, flag)
         if value not in (None, "auto", kept) and not (
-            isinstance(kept, tuple) and set(value) == set(kept)
+            isinstance(kept, tuple) and {find_name(name, variables) for name in value} == set(kept)
         ):
             clashes.append(flag)
     if clashes:
