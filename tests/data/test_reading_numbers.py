@@ -114,6 +114,18 @@ def test_a_sentinel_that_could_be_a_real_value_is_asked_about(value, count):
     np.testing.assert_array_equal(read_table(frame, TableOptions(missing=("none",))).values, frame)
 
 
+def test_the_answers_to_that_question_keep_the_other_sentinels_missing():
+    frame = daily(sales=np.arange(40.0) % 20 + 5)
+    frame.iloc[[3, 4, 5]] = -200
+    remembered = read_table(frame).options
+    frame.iloc[7] = 999
+    for model in ({}, {"variables": ["sales"], "remembered": remembered}):
+        with pytest.raises(InputError, match=r"--missing=-200,sales=999 .* --missing=-200,none "):
+            read_table(frame, **model)
+    real = read_table(frame, TableOptions(missing=("-200", "none"))).values
+    assert (np.nanmin(real), np.nanmax(real)) == (5, 999)
+
+
 def test_missing_finds_its_column_as_other_flags_do(read):
     text = "date,Wind,y\n2024-01-01,77,77\n2024-01-02,E1,2\n2024-01-03,3,4\n"
     table = read(text, missing=("wind=77", "wind=E1"))

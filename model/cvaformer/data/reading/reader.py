@@ -58,7 +58,7 @@ def read_table(
     missing = settled.missing or ()
     sentinels.mask_sentinels(rows.values, rows.variables, missing)
     if sentinels.NO_SENTINELS not in missing:
-        missing += tuple(sentinels.find_sentinels(rows.values, rows.variables, notes))
+        missing += tuple(sentinels.find_sentinels(rows.values, rows.variables, missing, notes))
 
     count = len(rows.times)
     rows = in_order(rows, "Correct the rows, or give --id if they belong to different series.")

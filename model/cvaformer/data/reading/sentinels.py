@@ -1,6 +1,7 @@
 """Numbers such as -9999 that stand for "no reading"."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
@@ -41,11 +42,13 @@ def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[s
                 cells[cells == float(text.replace(",", "."))] = np.nan
 
 
-def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
+def find_sentinels(
+    values: Floats, variables: Sequence[str], masked: Sequence[str], notes: list[str]
+) -> list[str]:
     """Mask what is surely a sentinel and return it as `missing` entries. Ask about what may be."""
     found: list[str] = []
     for _ in range(3):  # -9999 may hide -999
-        entries = _outermost(values, variables, notes)
+        entries = _outermost(values, variables, [*masked, *found], notes)
         if not entries:
             break
         mask_sentinels(values, variables, entries)
@@ -53,7 +56,9 @@ def find_sentinels(values: Floats, variables: Sequence[str], notes: list[str]) -
     return found
 
 
-def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> list[str]:
+def _outermost(
+    values: Floats, variables: Sequence[str], masked: Sequence[str], notes: list[str]
+) -> list[str]:
     lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
     sure: dict[float, list[int]] = {}
     unclear: list[tuple[float, int]] = []
@@ -91,11 +96,15 @@ def _outermost(values: Floats, variables: Sequence[str], notes: list[str]) -> li
     if not entries:
         for value, place in unclear[:1]:
             name = variables[place]
-            entry = _text(value) if value < 0 else quoted(f"{name}={_text(value)}")
+            entry = _text(value) if value < 0 else f"{name}={_text(value)}"
+            # The flag replaces all that was found or remembered, so the advice repeats that.
+            absent, real = (
+                shlex.quote(",".join([*masked, last])) for last in (entry, NO_SENTINELS)
+            )
             raise InputError(
                 f"{_text(value)} is far from the other values of {quoted(name)}, and may stand for "
-                f"no reading. Give --missing={entry} if it does, or --missing={NO_SENTINELS} if it "
-                "is a real value."
+                f"no reading. Give --missing={absent} if it does, or --missing={real} if it is a "
+                "real value."
             )
         for value in dict(odd):
             names = [variables[place] for each, place in odd if each == value]
