@@ -53,14 +53,18 @@ def test_a_rise_in_the_leader_moves_the_step_that_follows_it_and_its_quantiles(f
     assert np.abs(np.delete(moved, 2, axis=0)).max() < 6
 
 
-def test_a_gap_in_the_leader_is_not_taken_for_its_last_value(fit):
+def test_a_gap_in_the_leader_is_not_taken_for_its_last_value_and_widens_the_interval(fit):
     table = shop(visits=7)
     forecaster = fit(table, horizon=7, targets=["sales"])
+    whole = forecaster.forecast(table, quantiles=[0.1, 0.9])
     table.loc[DAYS[-8], "visits"] = 65
     table.loc[DAYS[-7:], "visits"] = np.nan
     with pytest.warns(ForecastWarning):
-        forecast = forecaster.forecast(table)["forecast"]
-    assert forecast.mean() == pytest.approx(table["sales"].mean(), abs=15)
+        gapped = forecaster.forecast(table, quantiles=[0.1, 0.9])
+    assert gapped["forecast"].mean() == pytest.approx(table["sales"].mean(), abs=15)
+    narrow, wide = ((each["q0.9"] - each["q0.1"]).mean() for each in (whole, gapped))
+    assert narrow < 15
+    assert wide == pytest.approx(2.56 * 15, rel=0.4)  # what the visits add is then unknown
 
 
 def test_unrelated_variables_lead_nothing(fit):

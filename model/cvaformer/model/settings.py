@@ -74,6 +74,8 @@ class NetworkSettings(Record):
         for name in CVAFORMER_ONLY if self.sellm else ():
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"SE-LLM has no {name}")
+        if self.leads and not self.step_head:
+            raise ValueError("only the default preset has leads")
         if self.step_head and not self.causal_module:
             raise ValueError("only --preset paper can do without its causal_module")
         return self

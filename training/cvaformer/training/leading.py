@@ -50,10 +50,14 @@ class _Sample:
         *inputs, forecast, errors, units = map(torch.cat, zip(*rows, strict=True))
         return cls(Inputs(*inputs), forecast, errors, units)
 
+    def error_size(self, target: int) -> Tensor:
+        """(step,), never 0."""
+        return self.errors[:, target].abs().mean(0).clamp(min=1e-6)
+
     def features(self, layout: Layout, lead: Lead) -> Tensor:
         """(window, step, feature) in yardsticks."""
-        features = Leads(layout, [lead]).features(self.inputs, self.forecast)[:, 0]
-        return features * self.units[:, layout.position[lead.target], :, None]
+        features, _ = Leads(layout, [lead]).features(self.inputs, self.forecast)
+        return features[:, 0] * self.units[:, layout.position[lead.target], :, None]
 
 
 @torch.no_grad()
@@ -68,7 +72,7 @@ def add_leads(
     sources = (training.thinned(tokens), _by_time(validation.thinned(tokens)))
     samples = [_Sample.of(network, source, device) for source in sources]
     clues = _clues(layout, samples[0].inputs.past)
-    found: dict[Lead, Tensor] = {}
+    found: dict[Lead, tuple[Tensor, Tensor]] = {}
     for target in layout.targets:
         index, taken = layout.position[target], [target]
         for _ in range(min(MOST_LEADERS, len(layout.columns) - 1)):
@@ -76,13 +80,15 @@ def add_leads(
             lead = Lead(target=target, leader=leader, lag=lag)
             if (weights := _confirmed_weights(layout, lead, *samples)) is None:
                 break
-            found[lead] = weights
-            taken.append(leader)
+            before = samples[0].error_size(index)
             for sample in samples:
                 sample.errors[:, index] += _applied(sample.features(layout, lead), weights)
+            found[lead] = weights, (samples[0].error_size(index) / before).log()
+            taken.append(leader)
     if found:
-        network.leads = Leads(layout, [*found]).to(device)
-        network.leads.weights.copy_(torch.stack([*found.values()]))
+        leads = Leads(layout, [*found])
+        leads.weights, leads.narrowing = map(torch.stack, zip(*found.values(), strict=True))
+        network.leads = leads.to(device)
     return tuple(found)
 
 

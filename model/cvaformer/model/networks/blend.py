@@ -35,9 +35,10 @@ class Blend(nn.Module):
         parts = self.parts(inputs)
         forecast = torch.stack([parts[name] for name in PARTS], dim=-1) @ self.weights
         if self.leads:
-            correction = self.leads(inputs, forecast)
+            correction, narrowing = self.leads(inputs, forecast)
             forecast = forecast + correction
             parts |= {name: parts[name] + correction for name in ("median", "temporal", "textual")}
+            parts["spread"] = parts["spread"] * narrowing[..., None]
         median = torch.where(self.by_mean[inputs.targets][..., None], parts["median"], forecast)
         return {
             "forecast": forecast,

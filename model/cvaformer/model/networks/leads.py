@@ -18,6 +18,7 @@ class Leads(nn.Module):
     targets: Tensor  # (lead,)
     cells: Tensor  # (lead, step, value) places in a window whose variables lie end to end
     weights: Tensor  # (lead, step, feature)
+    narrowing: Tensor  # (lead, step) the logarithm of the share of the error that a lead leaves
     onto: Tensor  # (target, lead) adds up each target's corrections
 
     def __init__(self, layout: Layout, leads: Sequence[Lead]) -> None:
@@ -28,16 +29,20 @@ class Leads(nn.Module):
         for name, buffer in {"targets": targets, "cells": cells, "onto": onto}.items():
             self.register_buffer(name, buffer, persistent=False)
         self.register_buffer("weights", torch.zeros(*cells.shape[:2], 1 + cells.shape[2]))
+        self.register_buffer("narrowing", torch.zeros(cells.shape[:2]))
 
-    def forward(self, inputs: Inputs, forecast: Tensor) -> Tensor:
-        """What to add to `forecast`, (batch, target, step)."""
-        return self.onto @ (self.features(inputs, forecast) * self.weights).sum(-1)
+    def forward(self, inputs: Inputs, forecast: Tensor) -> tuple[Tensor, Tensor]:
+        """What to add to `forecast`, and a factor for its intervals: both (batch, target, step)."""
+        features, whole = self.features(inputs, forecast)
+        correction = self.onto @ (features * self.weights).sum(-1)
+        return correction, (self.onto @ (whole * self.narrowing)).exp()
 
-    def features(self, inputs: Inputs, forecast: Tensor) -> Tensor:
-        """(batch, lead, step, feature): all zero for a step that would read a gap."""
+    def features(self, inputs: Inputs, forecast: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, lead, step, feature) and (batch, lead, step): both 0 where a step reads a gap."""
         values, observed = (part.flatten(1)[:, self.cells] for part in inputs[:2])
+        whole = observed.amin(dim=-1)
         features = torch.cat([forecast[:, self.targets, :, None], values], dim=-1)
-        return features * observed.amin(dim=-1, keepdim=True)
+        return features * whole[..., None], whole
 
 
 def _cells(layout: Layout, lead: Lead) -> Tensor:
