@@ -84,5 +84,5 @@ def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
         point="median" if published and recipe.point == "auto" else None,
     )
     if published:
-        layout = layout.model_copy(update={"non_negative": ()})
+        layout = layout.changed(non_negative=())
     return WindowCutter(table, layout), recipe

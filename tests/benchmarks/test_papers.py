@@ -130,7 +130,7 @@ def test_one_roll_out_scores_every_window_of_every_horizon(tmp_path):
 
     write_wide(tmp_path / "traffic.csv", 500, 4)
     table = replace(read_wide(tmp_path, "Traffic"), variables=LAYOUT.variables)
-    layout = LAYOUT.model_copy(update={"scaling": dict.fromkeys("abcd", (0.0, 2.0))})
+    layout = LAYOUT.changed(scaling=dict.fromkeys("abcd", (0.0, 2.0)))
     predictor = Bench(tmp_path, tmp_path).predictor(LastValue(), layout)
     found = long_term.score(predictor, WindowCutter(table, layout), 100, 450, (12, 30, 24))
     for horizon in (12, 24, 30):

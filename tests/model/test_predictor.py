@@ -4,6 +4,6 @@ from tests.networks import LAYOUT
 
 def test_a_run_holds_fewer_windows_as_the_horizon_grows():
     short, long, longest = (
-        windows_a_run(LAYOUT.model_copy(update={"horizon": steps})) for steps in (24, 400, 4000)
+        windows_a_run(LAYOUT.changed(horizon=steps)) for steps in (24, 400, 4000)
     )
     assert short > long >= 10 * longest >= 10

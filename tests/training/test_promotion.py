@@ -107,7 +107,7 @@ def test_a_spike_a_price_rise_and_the_first_snow_are_no_reason(nightly, year):
         ("load", 7 * 24, lambda x: x * 10),
         ("load", 24, lambda x: x / 1000),
         ("load", 24, lambda x: x * 0),
-        ("load", 1, lambda x: 2.0**31),
+        ("load", 1, lambda x: 1.23e9),
         ("solar", 24, lambda x: x * 1000),
         ("solar", 24, lambda x: x / 1000),
         ("temperature", 7 * 24, lambda x: x + 273.15),

@@ -66,6 +66,6 @@ def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monk
 
 
 def test_a_long_window_with_no_season_swells_within_reason():
-    layout = LAYOUT.model_copy(update={"lookback": 2016, "horizon": 1})
+    layout = LAYOUT.changed(lookback=2016, horizon=1)
     factors = variations._swell(layout, 500, np.random.default_rng(0))
     assert 2 < factors.max() < 100

@@ -1,6 +1,7 @@
 """What a model reads and forecasts."""
 
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Layout(Record):
     scaling: dict[str, tuple[float, float]]  # mean and deviation over the training rows
     non_negative: tuple[str, ...]  # targets that rest on a floor of zero
     mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median
+
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, this leaves behind what was cached from the old fields."""
+        return self.model_validate(self.model_dump() | fields)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

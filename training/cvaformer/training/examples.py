@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Bools, Floats, Ints
-from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter, Windows
 from cvaformer.model.predictor import windows_a_run
@@ -44,8 +43,7 @@ class ExampleSource:
         kept = layout.targets + layout.known
         if len(kept) == len(layout.variables):
             return self
-        narrower = Layout.model_validate(layout.model_dump() | {"variables": kept})
-        return replace(self, cutter=WindowCutter(self.cutter.table, narrower))
+        return replace(self, cutter=WindowCutter(self.cutter.table, layout.changed(variables=kept)))
 
     def in_order(self) -> Iterator[Examples]:
         for origins in self.chunks():

@@ -82,6 +82,7 @@ class Run:
         if refit:
             if len(test.origins):
                 stretches.append(needed_stretches(engine, test.thinned(tokens)))
+            self.progress.console.print("Scored. Now learning from the held-out rows too.")
             fitter.refit(_fitting_source(cutter, recipe, split.test), seconds * REFIT_TIME_SHARE)
         manifest = Manifest(
             layout=layout,
