@@ -32,7 +32,7 @@ def main() -> None:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except ModuleNotFoundError as error:
-        cure = "A serving-only install cannot train: use `make install`, or the `train` image."
+        cure = "Training, backtests and plots need `make install`, or the `train` image."
         typer.echo(f"Error: {error.name} is not installed. {cure}", err=True)
         sys.exit(2)
     except OSError as error:
