@@ -5,7 +5,7 @@ Training rows propose a lead and fit it; it stays only if the validation rows co
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,6 +28,25 @@ PENALTY = 1.0  # a feature must vary in more than about one window to count
 SPANS = 8  # of the validation windows, each of which is one piece of evidence
 SMALLEST_GAIN = 0.03  # of a step's error, averaged over the steps
 SMALLEST_T = 3.5  # the gain over its standard error: once in 200 by chance, were spans independent
+
+
+class _Trial(NamedTuple):
+    """One lead's features beside its target's errors, both in yardsticks."""
+
+    features: Tensor  # (window, step, feature)
+    errors: Tensor  # (window, step)
+
+    def best_weights(self, count: int | None = None) -> Tensor:
+        """(step, feature) by ridge regression on the first `count` features."""
+        by_step = self.features[..., :count].transpose(0, 1).double()
+        gram, wanted = by_step.mT @ by_step, -self.errors.T[..., None].double()
+        ridge = (PENALTY * by_step.square().mean() + 1e-12) * torch.eye(gram.shape[-1])
+        weights: Tensor = torch.linalg.solve(gram + ridge, by_step.mT @ wanted)
+        return weights[..., 0].float()
+
+    def corrected(self, weights: Tensor) -> Tensor:
+        """(window, step): the errors that `weights` leave."""
+        return self.errors + (self.features[..., : weights.shape[-1]] * weights).sum(-1)
 
 
 @dataclass(frozen=True)
@@ -54,10 +73,10 @@ class _Sample:
         """(step,), never 0."""
         return self.errors[:, target].abs().mean(0).clamp(min=1e-6)
 
-    def features(self, layout: Layout, lead: Lead) -> Tensor:
-        """(window, step, feature) in yardsticks."""
+    def trial(self, layout: Layout, lead: Lead) -> _Trial:
+        index = layout.position[lead.target]
         features, _ = Leads(layout, [lead]).features(self.inputs, self.forecast)
-        return features[:, 0] * self.units[:, layout.position[lead.target], :, None]
+        return _Trial(features[:, 0] * self.units[:, index, :, None], self.errors[:, index])
 
 
 @torch.no_grad()
@@ -78,11 +97,13 @@ def add_leads(
         for _ in range(min(MOST_LEADERS, len(layout.columns) - 1)):
             leader, lag = _likeliest_leader(layout, samples[0].errors[:, index, 0], clues, taken)
             lead = Lead(target=target, leader=leader, lag=lag)
-            if (weights := _confirmed_weights(layout, lead, *samples)) is None:
+            trials = [sample.trial(layout, lead) for sample in samples]
+            weights = _confirmed_weights(*trials, lag=lead.lag, by_mean=layout.by_mean[index])
+            if weights is None:
                 break
             before = samples[0].error_size(index)
-            for sample in samples:
-                sample.errors[:, index] += _applied(sample.features(layout, lead), weights)
+            for sample, trial in zip(samples, trials, strict=True):
+                sample.errors[:, index] = trial.corrected(weights)
             found[lead] = weights, (samples[0].error_size(index) / before).log()
             taken.append(leader)
     if found:
@@ -120,38 +141,18 @@ def _likeliest_leader(
 
 
 def _confirmed_weights(
-    layout: Layout, lead: Lead, training: _Sample, validation: _Sample
+    training: _Trial, validation: _Trial, *, lag: int, by_mean: bool
 ) -> Tensor | None:
     """(step, feature), if they beat both no correction and one that does without the leader."""
-    index = layout.position[lead.target]
-    power = 2 if layout.by_mean[index] else 1
-    fitted, held_out = training.features(layout, lead), validation.features(layout, lead)
-    errors = validation.errors[:, index]
-    weights, without = (
-        _least_squares(features, -training.errors[:, index])
-        for features in (fitted, fitted[..., :OWN_FEATURES])
-    )
-    corrections = (_applied(held_out, weights), _applied(held_out[..., :OWN_FEATURES], without), 0)
-    led, *rivals = ((errors + correction).abs() ** power for correction in corrections)
+    weights, without = training.best_weights(), training.best_weights(OWN_FEATURES)
+    errors = (validation.corrected(weights), validation.corrected(without), validation.errors)
+    led, *rivals = (each.square() if by_mean else each.abs() for each in errors)
     # A leader may have nothing to say of the steps beyond its lag.
-    for reach in (layout.horizon, lead.lag):
+    for reach in (len(weights), lag):
         if all(_clearly_lower(led[:, :reach], rival[:, :reach]) for rival in rivals):
             weights[reach:] = 0
             return weights
     return None
-
-
-def _least_squares(features: Tensor, wanted: Tensor) -> Tensor:
-    """(step, feature) from (window, step, feature) and (window, step)."""
-    by_step = features.transpose(0, 1).double()
-    gram = by_step.mT @ by_step
-    ridge = (PENALTY * by_step.square().mean() + 1e-12) * torch.eye(gram.shape[-1])
-    weights: Tensor = torch.linalg.solve(gram + ridge, by_step.mT @ wanted.T[..., None].double())
-    return weights[..., 0].float()
-
-
-def _applied(features: Tensor, weights: Tensor) -> Tensor:
-    return (features * weights).sum(-1)
 
 
 def _clearly_lower(losses: Tensor, rival: Tensor) -> bool:
