@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
 from cvaformer.model.engines.engine import Engine
 from cvaformer.model.quantiles import LEVELS, MIDDLE, Calibration, median_and_spread
@@ -15,6 +15,7 @@ from cvaformer.training.examples import ExampleSource
 COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
 EIGHTY = LEVELS.index(0.1)
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
+SMALLEST_REACH = 1e-6  # of the window's deviation
 MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that
 
 
@@ -22,6 +23,7 @@ class Stretches(NamedTuple):
     """For each held-out value, the stretch that would just have covered it."""
 
     needed: Floats  # (value, interval)
+    width: Floats  # (value,) of the 80% interval as the network gave it
     target: Ints  # (value,)
     step: Ints  # (value,)
 
@@ -34,19 +36,24 @@ def needed_stretches(engine: Engine, held_out: ExampleSource) -> Stretches:
         truth = examples.truth / np.where(examples.unit > 0, examples.unit, np.nan)
         miss = truth[..., None] - median
         reach = np.where(miss > 0, spread[..., :MIDDLE:-1], spread[..., :MIDDLE])
-        needed = np.abs(miss) / np.maximum(np.abs(reach), 1e-6)
-        window, target, step = np.nonzero(~np.isnan(miss[..., 0]))
-        found.append(Stretches(needed[window, target, step], target, step))
+        needed = np.abs(miss) / np.maximum(np.abs(reach), SMALLEST_REACH)
+        width = np.broadcast_to(spread[..., -1 - EIGHTY] - spread[..., EIGHTY], truth.shape)
+        scored = ~np.isnan(truth)
+        _, target, step = np.nonzero(scored)
+        found.append(Stretches(needed[scored], width[scored], target, step))
     return _joined(found)
 
 
 def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
     """Find the stretches by target, and by spans of steps that double in length."""
-    needed, target, step = _joined(ranges)
-    eighty, horizon = needed[:, EIGHTY], layout.horizon
-    common = _quantile(eighty, COVERAGES[EIGHTY])
-    own = [_quantile(eighty[target == n], COVERAGES[EIGHTY]) for n in range(len(layout.targets))]
-    by_target = np.clip(np.array(own) / (common or 1.0), 0.1, 10) ** OWN_SHARE
+    needed, width, target, step = _joined(ranges)
+    weights, horizon = _weights(width, target), layout.horizon
+
+    def eighty(chosen: Bools | slice) -> float:
+        return _quantile(needed[chosen, EIGHTY], COVERAGES[EIGHTY], weights[chosen])
+
+    own = np.array([eighty(target == n) for n in range(len(layout.targets))])
+    by_target = np.clip(own / (eighty(slice(None)) or 1.0), 0.1, 10) ** OWN_SHARE
 
     edges = [0, *(2**n for n in range(1, horizon.bit_length() - 1)), horizon]
     middles, by_span = [], []
@@ -54,7 +61,8 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
         inside = (start <= step) & (step < stop)
         remaining = needed[inside] / by_target[target[inside], None]
         middles.append((start + stop - 1) / 2)
-        by_span.append([_quantile(*pair) for pair in zip(remaining.T, COVERAGES, strict=True)])
+        intervals = zip(remaining.T, COVERAGES, strict=True)
+        by_span.append([_quantile(*interval, weights[inside]) for interval in intervals])
     by_step = [np.interp(np.arange(horizon), middles, each) for each in np.transpose(by_span)]
     return Calibration(by_target=by_target.round(4), by_step=np.round(by_step, 4).T.tolist())
 
@@ -63,6 +71,20 @@ def _joined(parts: Sequence[Stretches]) -> Stretches:
     return Stretches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _quantile(values: Floats, level: float) -> float:
+def _weights(width: Floats, target: Ints) -> Floats:
+    """(value,): less than 1 where an interval is narrower than its target's usual one.
+
+    Otherwise values that are all but certain, such as solar output at night, would set the stretch
+    of those that are not.
+    """
+    width = np.maximum(width, SMALLEST_REACH)
+    weights: Floats = width * np.bincount(target)[target] / np.bincount(target, width)[target]
+    return np.minimum(weights, 1)
+
+
+def _quantile(values: Floats, level: float, weights: Floats) -> float:
     """With few values it errs on the wide side, as conformal prediction does."""
-    return float(np.quantile(values, level, method="weibull")) if len(values) else 1.0
+    if not len(values):
+        return 1.0
+    level = min(1, level * (1 + 1 / len(values)))
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
