@@ -1,9 +1,13 @@
 """Later tables, read for a model with what its training table settled."""
 
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from cvaformer.cli.flags import names_in
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
@@ -109,3 +113,22 @@ def test_steps_that_look_like_years_stay_steps():
     frame = pd.DataFrame({"ds": np.arange(1990, 2000), "y": 1.5})
     table = read_table(frame, variables=["y"], remembered=TableOptions(time="ds", freq="step"))
     assert list(table.times) == list(frame["ds"])
+
+
+@pytest.mark.parametrize(("cell", "choice", "last"), [(999, 0, -1), (999, 1, 999), ("4x4", 0, -1)])
+def test_the_advice_on_a_later_tables_odd_value_can_be_followed(cell, choice, last):
+    remembered = TableOptions(missing=("-7", "gone=5"))
+    counts = [-7, *(np.arange(198) % 9).tolist(), cell]
+    frame = pd.DataFrame({"time": HOURS, "cars, north": counts, "y": 1.5})
+
+    def read(missing):
+        options = TableOptions(missing=missing)
+        return read_table(frame, options, variables=["cars, north", "y"], remembered=remembered)
+
+    with pytest.raises(InputError) as refusal:
+        read(None)
+    flag = re.findall(r"--missing=('.*?'|\S+)", str(refusal.value))[choice]
+    missing = names_in(shlex.split(flag)[0])
+    assert np.nan_to_num(read(missing).values[[0, -1], 0], nan=-1).tolist() == [-1, last]
+    if (cell, choice) == (999, 0):
+        assert f"options=TableOptions(missing={missing!r})" in str(refusal.value)

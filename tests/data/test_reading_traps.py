@@ -228,3 +228,109 @@ def test_one_number_across_a_thousand_is_enough_to_ask(read, usual, once):
     frame.loc[27, "y"] = once
     with pytest.raises(InputError, match="--decimal"):
         read(frame.to_csv(index=False))
+
+
+def noted_rows(*extra, notes=""):
+    rows = [f"{day:%F},{notes},{10 + day.day % 7}" for day in DAYS[:30]]
+    return "\n".join(["date,note,y", *rows, *extra])
+
+
+@pytest.mark.parametrize("day", ["2023-03-30", "2023-03-31"])
+@pytest.mark.parametrize(
+    "totals", [["Total,387"], ["Grand total:,999"], ["Total sales,387"], ["Sum,387", "Mean,12.9"]]
+)
+def test_a_total_with_a_date_is_left_out(read, day, totals):
+    table = read(noted_rows(*(f"{day},{total}" for total in totals)))
+    np.testing.assert_array_equal(table.values, read(noted_rows()).values)
+    assert "row 32" in table.notes[0]
+
+
+def test_dated_totals_of_each_series_are_left_out(read):
+    rows = ["date,store,note,y"]
+    for store in "ab":
+        rows += [f"{day:%F},{store},,2.5" for day in DAYS[:30]] + [f"2023-03-31,{store},Total,75"]
+    assert read("\n".join(rows)).values.tolist() == [[2.5]] * 60
+
+
+@pytest.mark.parametrize("remark", ["total outage", "above average", "average"])
+def test_a_remark_on_the_last_row_is_not_a_total(read, remark):
+    assert read(noted_rows(f"2023-03-31,{remark},3", notes="good")).values[-1] == 3
+
+
+@pytest.mark.parametrize("days", [1, 30])
+def test_a_series_named_total_stays(read, days):
+    sales = {"a": 1.5, "b": 2.5, "Total": 4}
+    rows = [f"{day:%F},{store},{y}" for day in DAYS[:days] for store, y in sales.items()]
+    assert read("\n".join(["date,store,y", *rows]), freq="D").ids == ("Total", "a", "b")
+
+
+@pytest.mark.parametrize(("name", "first"), [("Temp", 290), ("airKelvin", 290), ("views", 290e3)])
+def test_k_is_kelvin_only_in_a_temperature_and_is_noted(read, name, first):
+    frame = pd.DataFrame({"date": DAYS[:9], name: [f"{290 + step % 4}K" for step in range(9)]})
+    table = read(frame.to_csv(index=False))
+    assert table.values[0, 0] == first
+    assert f"Read the K in '{name}' as" in table.notes[0]
+
+
+@pytest.mark.parametrize("spelling", ["%y-%b-%d", "%d-%b-%y"])
+@pytest.mark.parametrize("freq", ["D", "B", "W", "MS", "ME"])
+def test_the_grid_tells_the_year_from_the_day_beside_a_months_name(read, spelling, freq):
+    times = pd.date_range("2022-01-05", periods=40, freq=freq)
+    assert list(read(frame_at(times.strftime(spelling)).to_csv(index=False)).times) == list(times)
+
+
+@pytest.mark.parametrize(
+    ("start", "freq"), [("2024-01-01", "D"), ("2024-01-15", "MS"), ("2010-01-01", "YS")]
+)
+def test_a_months_name_follows_the_day_if_the_grid_cannot_tell(read, start, freq):
+    times = pd.date_range(start, periods=10, freq=freq)
+    table = read(frame_at(times.strftime("%d-%b-%y")).to_csv(index=False))
+    assert (list(table.times), table.options.date_format) == (list(times), None)
+
+
+@pytest.mark.parametrize("freq", ["D", "MS"])
+def test_a_year_before_a_months_name_is_asked_about_if_the_grid_cannot_tell(read, freq):
+    times = pd.date_range("2024-01-01", periods=10, freq=freq)
+    text = frame_at(times.strftime("%y-%b-%d")).to_csv(index=False)
+    with pytest.raises(InputError, match="--date-format %y/%m/%d"):
+        read(text)
+    assert list(read(text, date_format="%y/%m/%d").times) == list(times)
+
+
+def test_one_impossible_day_does_not_put_the_year_first(read):
+    text = frame_at(DAYS.strftime("%d-%b-%y")).to_csv(index=False).replace("30-Apr", "31-Apr")
+    with pytest.raises(InputError, match="'31-Apr-23'"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "freq"),
+    [
+        ("Europe/Madrid", "2024-03-29", "h"),
+        ("America/Chicago", "2024-03-08", "h"),
+        ("Europe/London", "2024-03-29", "30min"),
+    ],
+)
+def test_periods_are_counted_through_a_short_day(read, zone, start, freq):
+    times = pd.date_range(start, periods=200, freq=freq, tz=zone)
+    frame = frame_at(times.strftime("%F"))
+    frame.insert(1, "hour", frame.groupby("date").cumcount() + 1)
+    text = frame.to_csv(index=False)
+    with pytest.raises(InputError, match=r"has 23 hours.*--timezone"):
+        read(text, time="date,hour")
+    table = read(text, time="date,hour", timezone=zone)
+    assert list(table.times) == list(times)
+    np.testing.assert_array_equal(table.values[:, 0], frame["y"])
+
+
+def test_a_last_hour_that_is_absent_on_another_day_is_a_gap(read):
+    times = pd.date_range("2024-03-01", periods=96, freq="h").delete(47)
+    table = read(frame_at(times.strftime("%F"), hour=times.hour + 1).to_csv(index=False))
+    assert np.flatnonzero(np.isnan(table.values)).tolist() == [47]
+
+
+def test_an_early_year_on_its_own_can_be_kept(read):
+    text = frame_at([1950, *range(1990, 2024)]).rename(columns={"date": "year"}).to_csv(index=False)
+    with pytest.raises(InputError, match=r"1950.*--absent missing"):
+        read(text)
+    assert read(text, absent="missing").times[0].year == 1950

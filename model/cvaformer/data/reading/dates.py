@@ -61,6 +61,8 @@ class Reading:
         return unread
 
     def where(self, keep: Bools) -> "Reading":
+        if keep.all():
+            return self
         offsets = None if self.offsets is None else self.offsets[keep]
         return Reading(self.clock_times[keep], offsets, self.zone, self.dated, self.date_format)
 
@@ -70,8 +72,11 @@ def from_datetimes(times: pd.DatetimeIndex) -> Reading:
     return Reading(local, None if times.tz is None else local - clock.instants(times), times.tz)
 
 
-def read_dates(cells: pa.ChunkedArray | pa.Array) -> list[Reading]:
-    """The different readings under which the most cells are dates: one, unless order is unclear."""
+def read_dates(cells: pa.ChunkedArray | pa.Array, *, either_end: bool = False) -> list[Reading]:
+    """The different readings under which the most cells are dates: one, unless order is unclear.
+
+    With `either_end`, the year of 24-Jan-05 may be its first number as well as its last.
+    """
     if iso := _read_iso(cells):
         return [iso]
 
@@ -80,7 +85,7 @@ def read_dates(cells: pa.ChunkedArray | pa.Array) -> list[Reading]:
     parsed = [_time_of_day(text) for text in time_texts]
     time_of_day = np.array([time.micros for time in parsed], np.int64)[time_codes]
     day_codes, day_texts = distinct(days)
-    fields = [_fields(text) for text in _without_second_years(day_texts)]
+    fields = [_fields(text, either_end) for text in _without_second_years(day_texts)]
 
     readings: list[Reading] = []
     for order in ORDERS if any(len(set(each)) > 1 for each in fields) else ORDERS[:1]:
@@ -92,8 +97,10 @@ def read_dates(cells: pa.ChunkedArray | pa.Array) -> list[Reading]:
             readings.append(Reading(local, offsets, date_format=order))
     if len(readings) == 1:
         return [Reading(readings[0].clock_times, readings[0].offsets)]
-    fewest = min(reading.unread.sum() for reading in readings)
-    return [reading for reading in readings if reading.unread.sum() == fewest]
+    best = min(readings, key=lambda reading: reading.unread.sum())
+    # A mistyped day, such as 31 April, still makes a year, and must not decide the order.
+    most = best.unread.sum() + (len(cells) // 20 if best.date_format == YEAR_FIRST else 0)
+    return [reading for reading in readings if reading.unread.sum() <= most]
 
 
 def read_exactly(cells: pa.ChunkedArray, date_format: str) -> Reading | None:
@@ -208,7 +215,7 @@ def _offsets(times: Sequence[_Time], codes: Ints, read: Bools) -> Ints | None:
     return np.array([time.offset or 0 for time in times], np.int64)[codes]
 
 
-def _fields(text: str) -> tuple[int, int, int]:
+def _fields(text: str, either_end: bool = False) -> tuple[int, int, int]:
     """Days since 1970 under each of the orders."""
     tokens = re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", plain(text)))
     numbers = [token for token in tokens if token.isdecimal()]
@@ -225,7 +232,9 @@ def _fields(text: str) -> tuple[int, int, int]:
             return (_day(numbers[0], month, 1),) * 3
         if len(numbers) == 2:
             day, year = sorted(numbers, key=len)
-            return (_day(year, month, day),) * 3
+            usual = _day(year, month, day)
+            swappable = either_end and tokens[1] == letters[0] and len(day) == len(year)
+            return usual, usual, _day(day, month, year) if swappable else usual
     return (_period_start(letters, numbers),) * 3
 
 

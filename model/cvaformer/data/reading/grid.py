@@ -9,6 +9,7 @@ import pandas as pd
 from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.frequency import Frequency
 from cvaformer.data.reading.rows import Rows
 from cvaformer.data.reading.spacing import Placement
 from cvaformer.data.table import Table
@@ -32,7 +33,7 @@ def lay_out(
     """Each series runs from its first value to its last; every series must have one."""
     frequency, origins = placement.frequency, placement.origins
     steps, series, filled = placement.steps, rows.series, rows.filled
-    _refuse_far_rows(rows, steps, filled, str(frequency))
+    _refuse_far_rows(rows, steps, filled, frequency, absent)
     spans = _spans(steps[filled], series[filled])
     last = spans.last
     stale: list[str] = []
@@ -131,7 +132,9 @@ def _end_of_readings(rows: Rows) -> pd.Index:
     return rows.last_times(np.flatnonzero(2 * counts > counts.max()).tolist()).sort_values()[:1]
 
 
-def _refuse_far_rows(rows: Rows, steps: Ints, filled: Bools, frequency: str) -> None:
+def _refuse_far_rows(
+    rows: Rows, steps: Ints, filled: Bools, frequency: Frequency, absent: str | None
+) -> None:
     """Refuse a mistyped year, which would stretch the grid over a long run of nothing."""
     places = np.flatnonzero(filled)
     steps, series = steps[places], rows.series[places]
@@ -146,8 +149,14 @@ def _refuse_far_rows(rows: Rows, steps: Ints, filled: Bools, frequency: str) -> 
     far, near = (at, at + 1) if before <= after else (at + 1, at)
     very_far = gaps[at] > max(3 * rest, 1000) and (lonely or gaps[at] > 1_000_000)
     alone = min(before, after) == 1 and lonely and gaps[at] > 10 and rest < 1.5 * (before + after)
+    # Statistics often give one early year for comparison.
+    may_be_real = frequency.step.unit == "month" and not very_far
+    if may_be_real and absent == "missing":
+        return
     if very_far or (alone and _is_months_outside(rows.times[places], far)):
         cure = "Correct or remove it" + (", or give --until." if far > near else ".")
+        if may_be_real:
+            cure += " If it is right, give --absent missing to keep it and the gap."
         raise InputError(
             f"{rows.name(places[far])} is {gaps[at]:,} steps of {frequency} away from the next "
             f"row, {moment(rows.times[places[near]])}. {cure}"

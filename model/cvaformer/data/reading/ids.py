@@ -13,6 +13,8 @@ from cvaformer.data.reading.sheet import Sheet, distinct, sample_text, tidy
 from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
 from cvaformer.data.wording import listed, quoted
 
+NO_ID = "none"
+
 
 def find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str, ...]:
     """The fewest columns that tell apart the rows which share a time."""
@@ -21,7 +23,7 @@ def find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str
     if _count(moments) > 0.9 * rows:
         # A few repeats are mistakes or a clock change, so only its name can make a column the id.
         named = [name for name in free if _names_a_series(sheet, name)]
-        return tuple(name for name in named if 2 * _count(_labels(sheet, name)[0]) <= rows)[:1]
+        return tuple(name for name in named if 2 * _count(labels_of(sheet, name)[0]) <= rows)[:1]
 
     # A column with far more values than there are rows at one time holds readings or remarks.
     busiest = int(np.bincount(moments).max())
@@ -42,7 +44,7 @@ def read_ids(sheet: Sheet, columns: Sequence[str]) -> tuple[Ints, list[str]]:
     """Each row's series, and the series' names in sorted order."""
     if not columns:
         return np.zeros(len(sheet.rows), np.int64), [""]
-    parts = [_labels(sheet, name) for name in columns]
+    parts = [labels_of(sheet, name) for name in columns]
     for name, (codes, spellings) in zip(columns, parts, strict=True):
         if "" in spellings:
             place = int(np.argmax(codes == spellings.index("")))
@@ -103,7 +105,7 @@ def _split(
     sheet: Sheet, moments: Ints, chosen: dict[str, Ints], names: Sequence[str], most_values: int
 ) -> dict[str, Ints]:
     """Add to the chosen columns, the most telling first, while that tells more rows apart."""
-    left = {name: _labels(sheet, name)[0] for name in names}
+    left = {name: labels_of(sheet, name)[0] for name in names}
     left = {name: codes for name, codes in left.items() if _count(codes) <= most_values}
     keys = _combine([moments, *chosen.values()])
     while left and _count(keys) < len(keys):
@@ -122,7 +124,7 @@ def _groups(moments: Ints, columns: dict[str, Ints]) -> int:
     return _count(_combine([moments, *columns.values()]))
 
 
-def _labels(sheet: Sheet, name: str) -> tuple[Ints, list[str]]:
+def labels_of(sheet: Sheet, name: str) -> tuple[Ints, list[str]]:
     codes, spellings = distinct(sheet.columns[name])
     merged, labels = pd.factorize(np.array([tidy(text) for text in spellings], object))
     return merged[codes], labels.tolist()

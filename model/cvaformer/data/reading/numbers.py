@@ -22,8 +22,9 @@ from cvaformer.data.reading.numerals import (
     mark_shown,
     take_apart,
 )
+from cvaformer.data.reading.sentinels import extended, missing_flag
 from cvaformer.data.reading.sheet import Sheet, distinct, is_text, sample_text, tidy
-from cvaformer.data.reading.vocabulary import MISSING, TRUTH
+from cvaformer.data.reading.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
 from cvaformer.data.wording import counted, listed, quoted
 
 
@@ -125,9 +126,10 @@ class NumberReader:
         if len(units) > 1:
             raise NotNumbersError(f"mixes the units {listed(units, 3)}")
         if damaged:
+            flag = missing_flag(extended(self.missing, texts[damaged[0]], self.sheet.columns))
             raise InputError(
-                f"{cell(damaged[0])}, which is not a number. Correct it, or give "
-                f"--missing={quoted(texts[damaged[0]])} to read it as missing."
+                f"{cell(damaged[0])}, which is not a number. Correct it, or give {flag} to read it "
+                "as missing."
             )
 
         # A unit on only some of the numbers changes their size or sign: 1.2m, 5%, 30 CR.
@@ -139,6 +141,7 @@ class NumberReader:
                 f"have no {quoted(written[with_unit[0]].unit)}. Write them all in one unit."
             )
 
+        written = self._settle_kelvin(name, written)
         unclear = [code for code, parts in written.items() if re.search("[.,]", parts.digits)]
         mark = self.decimal or mark_shown(list(written.values())) or self.settled
         if mark is None and unclear:
@@ -160,6 +163,22 @@ class NumberReader:
             examples = listed([texts[code] for code in words], 3)
             self._note_missing(name, int(np.isin(codes, words).sum()), f"not a number ({examples})")
         return values[codes]
+
+    def _settle_kelvin(self, name: str, written: dict[int, Numeral]) -> dict[int, Numeral]:
+        """290K is kelvin in a temperature, and thousands anywhere else."""
+        suffixes = {each.currency + each.scale for each in written.values() if not each.is_zero}
+        if suffixes - {""} == {"K"} and mentions(name, TEMPERATURE):
+            self.sheet.notes.append(f"Read the K in {quoted(name)} as kelvin.")
+            return {
+                code: parts._replace(exponent=parts.exponent - 3) if parts.scale else parts
+                for code, parts in written.items()
+            }
+        if suffixes == {"K"}:
+            self.sheet.notes.append(
+                f"Read the K in {quoted(name)} as thousands. If it is kelvin, put 'kelvin' in the "
+                "column's name."
+            )
+        return written
 
     def _assume_mark(self, name: str, numerals: Sequence[Numeral]) -> str | None:
         """Settle a table whose every mark is followed by three digits, as in 1,234."""

@@ -41,6 +41,7 @@ class Numeral(NamedTuple):
     currency: str  # written before the digits, or a sign after them
     unit: str
     marks: str  # the decimal marks under which the digits make sense
+    scale: str = ""  # K, M or B, which the exponent includes
 
     @property
     def is_zero(self) -> bool:
@@ -64,7 +65,12 @@ def take_apart(text: str) -> Numeral | None:
     currency, unit = (parts["currency"] or "").strip(), (parts["unit"] or "").strip()
     if len(unit) == 1 and unit in _CURRENCY_SIGNS:
         currency, unit = currency or unit, ""
-    return Numeral(negative, parts["digits"], exponent, currency, unit, marks) if marks else None
+    scale = parts["scale"] or ""
+    return (
+        Numeral(negative, parts["digits"], exponent, currency, unit, marks, scale)
+        if marks
+        else None
+    )
 
 
 def _marks_for(digits: str) -> str:

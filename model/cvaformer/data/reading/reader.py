@@ -13,6 +13,7 @@ from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import counts, grid, roles, sentinels, spacing
 from cvaformer.data.reading import variables as columns
 from cvaformer.data.reading.axis import time_axis
+from cvaformer.data.reading.hidden_series import refuse_merged_series
 from cvaformer.data.reading.ids import read_ids
 from cvaformer.data.reading.numbers import NumberReader
 from cvaformer.data.reading.row_times import read_row_times
@@ -20,6 +21,7 @@ from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
 from cvaformer.data.reading.swaps import refuse_swapped_dates
+from cvaformer.data.reading.totals import dated_totals
 from cvaformer.data.reading.until import KnownAhead, rows_until, without_later_zeros
 from cvaformer.data.reading.untimed import rows_with_times
 from cvaformer.data.reading.zones import zone_name
@@ -101,6 +103,8 @@ def _read_rows(
     if reading is not None:
         timed = rows_with_times(sheet, time_names, reading)
         sheet, reading = sheet.where(timed), reading.where(timed)
+        data = ~dated_totals(sheet, time_names, reading.clock_times, options.decimal)
+        sheet, reading = sheet.where(data), reading.where(data)
         if not options.date_format:
             refuse_swapped_dates(sheet, time_names, reading)
     free = [name for name in sheet.columns if name not in {*time_names, *wanted}]
@@ -123,10 +127,14 @@ def _read_rows(
         ignored = {name: "is not a variable of the model" for name in free if name not in id_names}
     values = columns.side_by_side(list(read.values()))
     times = time_axis(reading, series, filled_rows(values), options, past, sheet.notes)
+    # An empty tuple of ids is the user's word that there are none.
+    said = options.id is not None or past.id == ()
+    if not said and not sheet.find_all(past.id or ()):
+        refuse_merged_series(sheet, free, id_names, series, clock.instants(times), values)
 
     settled = TableOptions(
         time=",".join(time_names) or None,
-        id=id_names or None,
+        id=id_names or (() if said else None),
         missing=missing,
         encoding=options.encoding or past.encoding,
         date_format=reading.date_format or options.date_format or past.date_format,

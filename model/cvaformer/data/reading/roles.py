@@ -11,7 +11,7 @@ from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import vocabulary
 from cvaformer.data.reading.dates import Reading, looks_like_date
-from cvaformer.data.reading.ids import find_id_columns, is_label_name, read_ids
+from cvaformer.data.reading.ids import NO_ID, find_id_columns, is_label_name, read_ids
 from cvaformer.data.reading.numbers import mostly_numbers
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.time_columns import find_time_columns, holds_dates, with_time_of_day
@@ -22,7 +22,7 @@ def time_columns(
     sheet: Sheet, options: TableOptions, remembered: TableOptions, variables: Sequence[str]
 ) -> tuple[str, ...]:
     """No columns means that the rows are steps, in the order that they come in."""
-    taken = [*variables, *(sheet.require(options.id or (), "--id"))]
+    taken = [*variables, *_given_ids(sheet, options)]
     alias = options.freq or remembered.freq
     stepwise = alias is not None and not Frequency.parse(alias).dated
     if options.time:
@@ -64,9 +64,11 @@ def id_columns(
     times: Reading | None,
 ) -> tuple[str, ...]:
     if options.id is not None:
-        return sheet.require(options.id, "--id")
+        return _given_ids(sheet, options)
     if known := sheet.find_all(remembered.id or ()):
         return known
+    if remembered.id == () and (times is None or pd.Index(times.clock_times).is_unique):
+        return ()
     if times is None:
         labels = [name for name in free if is_label_name(name)]
         return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
@@ -85,6 +87,12 @@ def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:
     series = read_ids(sheet, ids)[0]
     steps = pd.Series(series).groupby(series).cumcount()
     return Reading(np.asarray(steps, np.int64), dated=False)
+
+
+def _given_ids(sheet: Sheet, options: TableOptions) -> tuple[str, ...]:
+    if options.id == (NO_ID,) and not sheet.find(NO_ID):
+        return ()
+    return sheet.require(options.id or (), "--id")
 
 
 def _split(sheet: Sheet, time: str) -> list[str]:

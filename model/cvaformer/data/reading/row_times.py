@@ -17,13 +17,15 @@ from cvaformer.data.frequency import Frequency, month_numbers
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import dates, vocabulary
 from cvaformer.data.reading.dates import UNREAD, Reading
-from cvaformer.data.reading.numbers import plain_numbers
+from cvaformer.data.reading.numbers import mostly_numbers, plain_numbers
 from cvaformer.data.reading.sheet import Sheet, distinct, is_text, matches, sample_text
+from cvaformer.data.reading.short_days import on_the_clock
 from cvaformer.data.reading.spacing import regularity
 from cvaformer.data.reading.vocabulary import is_called, mentions
 from cvaformer.data.wording import quoted
 
 _PERIODS = {"Q": vocabulary.QUARTER, "W": vocabulary.WEEK, "D": vocabulary.DAY_OF_YEAR}
+_MONTH_BY_NAME = re.compile(r"\d\W*[^\W\d]{3,}\W*\d")
 _SPREADSHEET_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
 
 
@@ -40,6 +42,8 @@ def read_row_times(
         _refuse_wrapped_years(reading, sheet, first)
     if reading.dated and reading.offsets is None and any(map(_names_utc, columns)):
         return replace(reading, offsets=np.zeros_like(reading.clock_times), zone=UTC)
+    if rest and reading.offsets is None and mostly_numbers(sheet.columns[rest[-1]]):
+        return on_the_clock(reading, options.timezone or remembered.timezone)
     return reading
 
 
@@ -76,7 +80,7 @@ def _readings(
             return [reading]
     if mentions(first, vocabulary.WEEK):  # 202403 is then a week, not a month
         cells = pc.replace_substring_regex(cells, r"^(\d{4})\D?(\d\d?)$", r"\1W\2")
-    readings = dates.read_dates(cells)
+    readings = dates.read_dates(cells, either_end=True)
     if remembered.date_format and readings[0].unread.mean() > 0.5:
         return [dates.read_exactly(cells, remembered.date_format) or readings[0]]
     return readings
@@ -210,6 +214,10 @@ def _choose(
 ) -> Reading:
     """Settle day against month: by the flag, by the grid, by the training table, or not at all."""
     asked = dates.order_of(options.date_format or "")
+    sample = sample_text(sheet.columns[name])
+    named = 2 * sum(bool(_MONTH_BY_NAME.search(text)) for text in sample) > len(sample)
+    if named and asked == dates.MONTH_FIRST:
+        asked = dates.DAY_FIRST  # either way the year is last
     if options.date_format and readings[0].date_format in dates.ORDERS:
         readings = [each for each in readings if each.date_format == asked]
         if not readings:
@@ -229,7 +237,9 @@ def _choose(
     best = [
         each for each, score in zip(readings, scores, strict=True) if score >= 0.8 * max(scores)
     ]
-    dotted = all(text.count(".") >= 2 for text in sample_text(sheet.columns[name])[:1])
+    if named:
+        return _year_beside_a_name(best, sheet, name, past)
+    dotted = all(text.count(".") >= 2 for text in sample[:1])
     for order in (dates.order_of(past.date_format or ""), dates.DAY_FIRST if dotted else None):
         best = [each for each in best if each.date_format == order] or best
     if len(best) == 1:
@@ -239,4 +249,29 @@ def _choose(
     raise InputError(
         f"{sheet.cell(name, differ[0])}, and the other rows do not show which number is the day "
         f"and which the month. Give {formats}."
+    )
+
+
+def _year_beside_a_name(
+    best: list[Reading], sheet: Sheet, name: str, past: TableOptions
+) -> Reading:
+    """Settle 24-Jan-05 among the readings with the best grid. Day first is far more common."""
+    if len(best) > 1 and dates.order_of(past.date_format or "") == dates.YEAR_FIRST:
+        return best[-1]
+    days = [set(clock.from_instants(each.clock_times[~each.unread], None).day) for each in best]
+    # Always the 24th is suspect if the other reading runs day by day or keeps to the 1st.
+    if (
+        best[1:]
+        and len(days[0]) == 1
+        and 1 < min(days[0]) < 30
+        and (1 in days[1] or len(days[1]) > 1)
+    ):
+        raise InputError(
+            f"{sheet.cell(name, 0)}, and the other rows do not show which number is the day and "
+            f"which the year. Give --date-format {dates.DAY_FIRST} or --date-format "
+            f"{dates.YEAR_FIRST}."
+        )
+    # A month's name says nothing of how a later table orders day and month in digits.
+    return (
+        best[0] if best[0].date_format == dates.YEAR_FIRST else replace(best[0], date_format=None)
     )

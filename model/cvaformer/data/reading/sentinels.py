@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.reading.sheet import Sheet, find_name
 from cvaformer.data.wording import counted, listed, quoted
 
 NO_SENTINELS = "none"
@@ -30,6 +30,21 @@ def with_column_names(
         found = sheet.require([column], "--missing")[0] if column else None
         entries.append(f"{names.get(found, found)}={text}" if found else text)
     return tuple(entries)
+
+
+def extended(missing: Sequence[str], entry: str, columns: Collection[str]) -> tuple[str, ...]:
+    """The entries to advise. The flag replaces all that was found or remembered, so they repeat it.
+
+    It may not name a column that only the training table had.
+    """
+    named = ((each, each.rpartition("=")[0]) for each in missing)
+    return (*(each for each, column in named if not column or find_name(column, columns)), entry)
+
+
+def missing_flag(entries: Sequence[str]) -> str:
+    """The flag as it is typed. An entry that holds a comma goes in double quotes."""
+    cells = (f'"{entry}"' if "," in entry else entry for entry in entries)
+    return f"--missing={shlex.quote(','.join(cells))}"
 
 
 def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[str]) -> None:
@@ -97,14 +112,12 @@ def _outermost(
         for value, place in unclear[:1]:
             name = variables[place]
             entry = _text(value) if value < 0 else f"{name}={_text(value)}"
-            # The flag replaces all that was found or remembered, so the advice repeats that.
-            absent, real = (
-                shlex.quote(",".join([*masked, last])) for last in (entry, NO_SENTINELS)
-            )
+            absent, real = (extended(masked, last, variables) for last in (entry, NO_SENTINELS))
             raise InputError(
                 f"{_text(value)} is far from the other values of {quoted(name)}, and may stand for "
-                f"no reading. Give --missing={absent} if it does, or --missing={real} if it is a "
-                "real value."
+                f"no reading. Give {missing_flag(absent)} if it does, or {missing_flag(real)} if "
+                f"it is a real value. In Python, give options=TableOptions(missing={absent!r}) or "
+                f"missing={real!r}."
             )
         for value in dict(odd):
             names = [variables[place] for each, place in odd if each == value]

@@ -32,8 +32,24 @@ SERIES = _set(
 )
 SALES = _set("sales sold units qty quantity orders demand count visits bookings absatz menge")
 PLAIN_IDS = _set("id uniqueid itemid seriesid series")
+# Columns that describe a row's circumstances, and what they commonly hold.
+CONDITION = (TIME - _set("tag data") | WEEKDAY) | _set(
+    "fy season saison holiday feiertag event promo promotion campaign weather wetter meteo "
+    "condition conditions status state estado etat stato zustand mode regime stage flag quality "
+    "shift schicht turno crew operator tariff tarif version note notes comment remark"
+)
+CONDITION_LABELS = _set(
+    "day night morning afternoon evening early late am pm tag nacht fruh spat jour nuit matin soir "
+    "dia noche manana tarde spring summer autumn fall winter weekday weekend peak offpeak on off "
+    "open closed yes no true false before after pre post actual forecast plan budget final "
+    "provisional estimate january february march april may june july august september october "
+    "november december jan feb mar apr jun jul aug sep oct nov dec"
+)
+TEMPERATURE = _set("temp temperature temperatur temperatura kelvin dewpoint tmin tmax tavg")
 
-TOTAL = re.compile(r"\b(?:(?:sub|grand)?totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+SUM = "(?:sub|grand)?total[se]?|sum|somme|(?:zwischen)?summe|(?:ins)?gesamt(?:summe|ergebnis)?"
+MEAN = "average|mean"
+TOTAL = re.compile(rf"\b(?:{SUM}|{MEAN})\b", re.IGNORECASE)
 MISSING = frozenset(
     {"", ".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "?", ":", "\\n", "<na>"}
     | _set("na n/a n.a. n.a nan -nan nat null none nil missing nd n/d #n/a #na")

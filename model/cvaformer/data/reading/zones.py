@@ -12,7 +12,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.wording import moment
 
 # One well-known zone for each common rule and offset of summer time.
-_CHANGING_ZONES = (
+CHANGING_ZONES = (
     "Europe/Berlin",
     "Europe/London",
     "Europe/Helsinki",
@@ -86,7 +86,7 @@ def zone_for_offsets(local: Ints, offsets: Ints) -> tzinfo | None:
         return fixed_zone(int(offsets[0]))
     changes = np.flatnonzero(np.diff(offsets))[:50]
     telling = np.concatenate([changes, changes + 1])
-    zones = map(clock.find_zone, _CHANGING_ZONES)
+    zones = map(clock.find_zone, CHANGING_ZONES)
     likely = (zone for zone in zones if agrees(zone, local[telling], offsets[telling]))
     return next((zone for zone in likely if agrees(zone, local, offsets)), None)
 
@@ -96,7 +96,7 @@ def zone_for_midnights(instants: Ints) -> tzinfo | None:
     if len(pd.unique(instants % DAY)) != 2:
         return None
     days = np.unique(instants)
-    for zone in map(clock.find_zone, _CHANGING_ZONES):
+    for zone in map(clock.find_zone, CHANGING_ZONES):
         if not (clock.clock_times(clock.from_instants(days, zone)) % DAY).any():
             return zone
     return None
@@ -121,7 +121,7 @@ def zone_for_local_times(local: Ints, series: Ints, filled: Bools) -> tzinfo | N
         return None
 
     fitting, twice = [], doubles[:0]
-    for zone in map(clock.find_zone, _CHANGING_ZONES):
+    for zone in map(clock.find_zone, CHANGING_ZONES):
         explained = doubles[_clock_changes(doubles, zone)[1]]
         telling = len(explained) or _clock_changes(holes, zone)[0].any()
         if telling and not _clock_changes(times, zone)[0].any():
