@@ -334,3 +334,39 @@ def test_an_early_year_on_its_own_can_be_kept(read):
     with pytest.raises(InputError, match=r"1950.*--absent missing"):
         read(text)
     assert read(text, absent="missing").times[0].year == 1950
+
+
+@pytest.mark.parametrize("label", ["", "Razem"])
+@pytest.mark.parametrize("day", ["2023-03-30", "2023-03-31"])
+def test_a_last_row_that_adds_up_the_others_is_a_total(read, day, label):
+    assert len(read(noted_rows(f"{day},{label},387")).times) == 30
+    assert read(noted_rows(f"2023-03-31,{label},400")).values[-1] == 400
+
+
+def test_a_date_in_digits_comes_before_its_hour(read):
+    times = pd.date_range("2024-01-01", periods=60, freq="h")
+    frame = frame_at(times.strftime("%Y%m%d"), HH=times.hour + 1)
+    text = frame.rename(columns={"date": "YYYYMMDD"}).to_csv(index=False)
+    assert list(read(text).times) == list(times)
+
+
+def test_the_time_of_a_days_event_is_not_the_rows_time(read):
+    sunrise = pd.date_range("2023-01-01 08:30", periods=len(DAYS), freq="-1min").strftime("%H:%M")
+    text = frame_at(DAYS, **{"Sunrise time": sunrise}).to_csv(index=False)
+    assert list(read(text).times) == list(DAYS)
+
+
+@pytest.mark.parametrize("freq", ["MS", "QS"])
+def test_a_period_after_its_year_is_not_a_unit(read, freq):
+    times = pd.date_range("2019-04-01", periods=42, freq=freq)
+    periods = times.strftime("%Y %b") if freq == "MS" else times.to_period().strftime("%Y Q%q")
+    text = frame_at(periods).rename(columns={"date": "Title"}).to_csv(index=False)
+    assert list(read(text).times) == list(times)
+
+
+def test_a_month_that_looks_like_a_decimal_names_the_flag_that_reads_it(read):
+    times = pd.date_range("2019", periods=40, freq="MS")
+    text = frame_at(times.strftime("%Y.%m")).to_csv(index=False)
+    with pytest.raises(InputError, match="--date-format"):
+        read(text)
+    assert list(read(text, date_format="%Y.%m").times) == list(times)

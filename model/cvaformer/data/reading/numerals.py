@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cvaformer.data.reading.vocabulary import MONTH_NUMBERS, plain
+
 _CURRENCY_SIGNS = "$€£¥₹₩₽₺"
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?"
@@ -19,6 +21,7 @@ ACCOUNTING_ZERO = re.compile(
     rf"{PADDED_ZERO}| *[{_CURRENCY_SIGNS}] *- *| *- +[{_CURRENCY_SIGNS}] *"
 )
 _BARE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_YEAR_AND_WORD = re.compile(r"(?:19|20)\d\d ?([^\W\d]\w+)")
 _PLAIN = str.maketrans("\u2212\u2013\u2019", "--'")  # typeset minus, dash and apostrophe
 _SCALES = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 OTHER_MARK = {".": ",", ",": "."}
@@ -57,7 +60,7 @@ def take_apart(text: str) -> Numeral | None:
         digits = text.removeprefix("-")
         return Numeral(digits != text, digits, 0, "", "", _marks_for(digits))
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
-    if parts is None:
+    if parts is None or _is_a_period(text):
         return None
     marks = _marks_for(parts["digits"])
     negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
@@ -71,6 +74,12 @@ def take_apart(text: str) -> Numeral | None:
         if marks
         else None
     )
+
+
+def _is_a_period(text: str) -> bool:
+    """True of "2024 Mar" and "2024 Q2", which are not amounts with a unit."""
+    period = _YEAR_AND_WORD.fullmatch(text)
+    return period is not None and plain(period[1]) in {*MONTH_NUMBERS, "q2", "q3"}
 
 
 def _marks_for(digits: str) -> str:

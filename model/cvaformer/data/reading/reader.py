@@ -21,7 +21,7 @@ from cvaformer.data.reading.rows import Rows, filled_rows, in_order
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.sources import open_sheet
 from cvaformer.data.reading.swaps import refuse_swapped_dates
-from cvaformer.data.reading.totals import dated_totals
+from cvaformer.data.reading.totals import dated_totals, without_summed_last_row
 from cvaformer.data.reading.until import KnownAhead, rows_until, without_later_zeros
 from cvaformer.data.reading.untimed import rows_with_times
 from cvaformer.data.reading.zones import zone_name
@@ -54,6 +54,7 @@ def read_table(
     kept = list(filter(None, map(sheet.find, keep)))
     rows, settled, ignored = _read_rows(sheet, options, past, variables, kept)
     notes = sheet.notes
+    rows = without_summed_last_row(rows, notes)
     if options.until:
         rows = rows_until(rows, options.until, settled.date_format, ahead)
 

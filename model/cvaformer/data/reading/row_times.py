@@ -150,7 +150,8 @@ def _from_numbers(
     if not whole or max(-low, high) > 2**53:
         raise InputError(
             f"The time column {quoted(name)} holds numbers that are neither whole steps nor "
-            "dates. Give --freq step to count the rows from 0, or another column as --time."
+            "dates. Give --freq step to count the rows from 0, --date-format (such as %Y.%m) if "
+            "they are dates, or another column as --time."
         )
     return Reading(scaled(numbers), dated=False)
 

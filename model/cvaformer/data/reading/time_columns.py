@@ -42,6 +42,8 @@ def with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[s
     clocks = [name for name in free if holds_times_of_day(sheet.columns[name])]
     named = [name for name in clocks if mentions(name, words.CLOCK) or UNNAMED.fullmatch(name)]
     dates, rows = pc.count_distinct(sheet.columns[date]).as_py(), len(sheet.rows)
+    if dates == rows:
+        named = [name for name in named if not mentions(name, words.DAILY_EVENT)]
     if named or (clocks and 2 * dates <= rows):
         return (date, min(named or clocks, key=lambda name: mentions(name, words.SIDE_TIME)))
     # With one row a day, "HR" or "time" is a reading. Two rows may lie either side of midnight.
@@ -84,6 +86,7 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
     named += [name for name in free if UNNAMED.fullmatch(name) and _rises(sheet, name)]
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
+    named.sort(key=_is_hour)  # an hour goes with a date, if there is one
     return with_time_of_day(sheet, named[0], set(sheet.columns) - set(free)) if named else ()
 
 

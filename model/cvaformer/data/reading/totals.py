@@ -10,11 +10,13 @@ import pandas as pd
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.numbers import NumberReader
+from cvaformer.data.reading.rows import Rows
 from cvaformer.data.reading.sheet import Sheet, is_text, matches
 from cvaformer.data.reading.vocabulary import MEAN, SUM, TOTAL
 from cvaformer.data.wording import counted
 
 _EDGE = 3  # rows at either end
+_FEWEST_PARTS = 10  # fewer may add up to the next value by chance
 _ONLY_A_SUM = rf"^\W*(?:grand )?(?:{SUM})[\W\d]*$"
 
 
@@ -45,7 +47,7 @@ def dated_totals(
         if data.min() < data.max() and at_an_end.all():
             totals |= means & _agree(values, data.mean())
         # Subtotals add up to the total, and to twice that with a grand total among them.
-        summed = np.nansum(values[marked & ~means])
+        summed = float(np.nansum(values[marked & ~means]))
         if 3 * len(places) < len(times) and _agree(data.sum() * np.array([1, 2]), summed).any():
             totals |= marked
     if totals.any():
@@ -54,6 +56,19 @@ def dated_totals(
             f"(first: row {sheet.rows[totals][0]})."
         )
     return totals
+
+
+def without_summed_last_row(rows: Rows, notes: list[str]) -> Rows:
+    """A last row that adds up all the others is their total, whatever it is called."""
+    last, above = rows.values[-1], rows.values[:-1]
+    # A total dwarfs its neighbours, which spares adding up an ordinary table.
+    large = np.flatnonzero(np.abs(last) > 2 * np.nansum(np.abs(above[-2:]), axis=0))
+    parts = np.nan_to_num(above[:, large])
+    summed = _agree(last[large], parts.sum(axis=0)) & ((parts != 0).sum(axis=0) >= _FEWEST_PARTS)
+    if 2 * summed.sum() < max(1, np.isfinite(last).sum()) or rows.times.nunique() == 1:
+        return rows
+    notes.append(f"Left out the last row, {rows.name(-1)}, which is the total of the others.")
+    return rows.where(np.arange(len(rows.times)) < len(above))
 
 
 def _has_total_at_an_end(sheet: Sheet, name: str) -> bool:
@@ -72,5 +87,5 @@ def _numbers(sheet: Sheet, names: Sequence[str], decimal: str | None) -> list[Fl
     return columns
 
 
-def _agree(values: Floats, total: float) -> Bools:
+def _agree(values: Floats, total: float | Floats) -> Bools:
     return np.isclose(values, total, rtol=1e-3)  # the rows may be rounded

@@ -23,6 +23,7 @@ CLOCK = HOUR | _set("time zeit uhrzeit tijd tid start begin from anfang beginn v
 STEP = _set("step timestep t period idx index tick")
 TIME = DATE | YEAR | MONTH | DAY | QUARTER | WEEK | CLOCK | _set("ts period periode")
 SIDE_TIME = _set("end ende to bis until created updated modified exported loaded inserted")
+DAILY_EVENT = _set("sunrise sunset peak max min high low gust avg average")
 
 COUNTER = _set("index idx record id no nr num row rowid n step seq #")
 LABEL = _set("id sku key code ean upc gtin")
