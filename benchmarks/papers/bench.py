@@ -53,13 +53,23 @@ class Bench:
         return changed(recipe, {"whole_windows": True, stage: schedule})
 
     def fit(
-        self, model: Model, recipe: Recipe, training: ExampleSource, validation: ExampleSource
+        self,
+        model: Model,
+        recipe: Recipe,
+        training: ExampleSource,
+        validation: ExampleSource,
+        everything: ExampleSource | None = None,
     ) -> tuple[Network, dict]:
-        """The network with its best weights by `validation`, and a record of how it was made."""
+        """The network with its best weights by `validation`, and a record of how it was made.
+
+        Given `everything`, it is then refitted on that, as `cvaformer train` does.
+        """
         progress = Progress(console=Console(stderr=True, highlight=False), disable=True)
         run = Run(ModelStore(self.cache), model.data, self.device, model.seed, None, progress)
         with self.lock(repr(model)):  # another process may be training the same model
             fitter = run.fit(recipe, training, validation)
+            if everything:
+                fitter.refit(everything, math.inf)
         budget = model.budget
         record = {
             "trained_on": model.data,

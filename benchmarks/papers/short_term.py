@@ -32,14 +32,17 @@ def measure(bench: Bench, run: Run) -> dict:
     return {"scores": {str(model.horizon): found}, **record}
 
 
-def sources(pasts: Sequence[Floats], model: Model) -> tuple[ExampleSource, ExampleSource]:
-    """The last horizon of each history validates. The papers stop early on the test instead."""
+def sources(pasts: Sequence[Floats], model: Model) -> tuple[ExampleSource, ...]:
+    """Windows to train on, to validate on and to refit on.
+
+    The last horizon of each history validates. The papers stop early on the test instead.
+    """
     usable = [past for past in pasts if len(past) >= model.horizon + SHORTEST_LOOKBACK]
     # With those values cut off, a training window that runs into them has a gap there.
     training = _cutter([past[: -model.horizon] for past in usable], model)
-    reach = int(COMPETITIONS[model.data].reach * model.horizon)
-    validation = _source(_cutter(usable, model), model.horizon)
-    return _source(training, np.arange(reach, 0, -1)), validation
+    whole = _cutter(usable, model)
+    cuts = np.arange(int(COMPETITIONS[model.data].reach * model.horizon), 0, -1)
+    return _source(training, cuts), _source(whole, model.horizon), _source(whole, cuts)
 
 
 def _source(cutter: WindowCutter, before_end: int | Ints) -> ExampleSource:

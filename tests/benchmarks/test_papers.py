@@ -116,11 +116,14 @@ def test_the_windows_are_the_protocols(tmp_path, backbone):
 
 def test_no_training_window_of_a_competition_sees_its_validation_values():
     pasts = [np.arange(30.0), np.arange(100.0, 113)]
-    training, validation = short_term.sources(pasts, RUNS["cvaformer/short/M4-Yearly"].model)
+    model = RUNS["cvaformer/short/M4-Yearly"].model
+    training, validation, everything = short_term.sources(pasts, model)
     held = validation.cutter.truth(validation.origins)[:, 0]
     np.testing.assert_array_equal(held, [past[-6:] for past in pasts])
     assert not np.isin(training.cutter.values, held).any()
     assert training.cutter.values[0, training.origins].tolist() == [*range(14, 23), 103, 104, 105]
+    refitted = everything.cutter.values[0, everything.origins]
+    assert refitted.tolist() == [*range(20, 29), *range(103, 112)]
 
 
 def test_one_roll_out_scores_every_window_of_every_horizon(tmp_path):

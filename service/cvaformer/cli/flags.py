@@ -27,7 +27,7 @@ MODELS = Path("models")
 
 TABLE_FLAGS = {
     "time": "The time column.",
-    "id": "The columns that name a series, such as store,sku.",
+    "id": "The columns that name a series, such as store,sku, or none.",
     "freq": "The step between rows, such as 15min, h, D, B, W or MS.",
     "timezone": "The zone of the table's local times, such as Europe/Berlin.",
     "missing": "Values that mean missing, such as --missing=-200.",
