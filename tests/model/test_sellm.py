@@ -126,6 +126,15 @@ def test_each_segment_is_trained_on_what_follows_it(backbone, monkeypatch):
     assert objective(batch) == 0
 
 
+def test_rounding_that_swaps_two_near_prototypes_does_not_move_the_output():
+    torch.manual_seed(0)
+    space = FreeSpace(8, 8)
+    space.rows.data = torch.eye(8)
+    tscc = TSCC(8, space, TSCCSettings(nearest=2)).eval()
+    tied, nudge = torch.tensor([[[3.0, 2, 2, 1, 0, 0, 0, 0]]]), 1e-6 * torch.eye(8)
+    torch.testing.assert_close(tscc(tied + nudge[1]), tscc(tied + nudge[2]), atol=1e-5, rtol=0)
+
+
 def test_adapters_on_a_fused_layer_leave_the_queries_alone():
     layer, tokens = nn.Linear(4, 12), torch.randn(2, 3, 4)
     adapted = TimeAdapted(layer, [stirred(TimeAdapter(4, 4)) for _ in range(2)])
