@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning, PartialForecastError
+from cvaformer.model import Forecaster
+from cvaformer.training.evaluation import evaluate
 
 DECILES = [level / 10 for level in range(1, 10)]
 
@@ -67,6 +69,11 @@ def test_a_shorter_horizon_is_a_prefix_and_a_longer_one_warns(forecaster, site):
         forecaster.forecast(site, horizon=97)
 
 
+def test_two_different_versions_are_refused(models):
+    with pytest.raises(InputError, match="Give the version once"):
+        Forecaster.load(models, "site:2", 1)
+
+
 def test_one_row_gets_a_naive_forecast_that_says_so(forecaster, site):
     with pytest.warns(ForecastWarning, match="naive"):
         forecast = wide(forecaster.forecast(site.tail(1)))
@@ -96,6 +103,49 @@ def test_one_bad_id_does_not_stop_the_others(forecaster, site):
     with pytest.raises(PartialForecastError, match="id 'empty'") as caught:
         forecaster.forecast(pd.concat(parts, names=["id"]).reset_index())
     assert set(caught.value.forecasts.frame["id"]) == {"good"}
+
+
+@pytest.fixture
+def seven_ids(site):
+    parts = {f"s{n}": site[n : n + 48].set_axis(site.index[:48]) for n in range(7)}
+    return pd.concat(parts, names=["id"]).reset_index()
+
+
+def test_a_batch_that_runs_out_of_memory_is_split(forecaster, seven_ids, site, monkeypatch):
+    def results():
+        frame = forecaster.forecast(seven_ids, quantiles=[0.1])
+        scores = evaluate(forecaster, forecaster.read(site[-70:])).backtest.scores()
+        return frame, scores.forecasters["model"].mae
+
+    def run_in_little_memory(inputs):
+        if len(inputs["past"]) > room:
+            raise MemoryError
+        return run(inputs)
+
+    (expected, expected_mae), run, room = results(), forecaster.predictor.engine.run, 2
+    monkeypatch.setattr(forecaster.predictor.engine, "run", run_in_little_memory)
+    frame, mae = results()
+    pd.testing.assert_frame_equal(frame, expected, atol=1e-3)
+    assert mae == pytest.approx(expected_mae, rel=1e-4)
+    room = 0
+    with pytest.raises(MemoryError):
+        results()
+
+
+def test_an_id_whose_forecast_is_not_finite_fails(forecaster, seven_ids, monkeypatch):
+    def run_with_a_nan(inputs):
+        outputs = run(inputs)
+        outputs["forecast"][2, 0, 0] = np.nan
+        return outputs
+
+    run = forecaster.predictor.engine.run
+    monkeypatch.setattr(forecaster.predictor.engine, "run", run_with_a_nan)
+    seven_ids.loc[seven_ids["id"] == "s0", "load"] = np.nan  # so the engine's third is the fourth
+    with pytest.raises(PartialForecastError, match=r"id 's3': [^.]*not finite") as caught:
+        forecaster.forecast(seven_ids)
+    frame = caught.value.forecasts.frame
+    assert list(frame["id"].unique()) == ["s1", "s2", "s4", "s5", "s6"]
+    assert frame["forecast"].notna().all()
 
 
 def test_only_a_variable_that_rests_on_zero_is_kept_from_going_below(forecaster, site):

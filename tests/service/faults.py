@@ -41,7 +41,7 @@ class Faults:
         wait_for(lambda: not self.has("step"), "the engine to take a step")
 
     def mend(self):
-        for fault in ("hold", "step", "die", "break", "raise", "nan", "memory"):
+        for fault in ("hold", "step", "die", "break", "raise", "nan", "all-nan", "memory"):
             self.clear(fault)
 
     def forget_batches(self):
@@ -69,6 +69,8 @@ class Faults:
             outputs = run(engine, inputs)
             if self.has("nan"):
                 outputs["forecast"][poisoned] = np.nan
+            if self.has("all-nan"):
+                outputs["forecast"][:] = np.nan
             return outputs
 
         return faulty_run

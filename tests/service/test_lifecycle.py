@@ -82,21 +82,25 @@ def test_health_fails_while_the_engine_does_but_not_for_a_request(models, faults
     def probes():
         return {server.http.get(path).status_code for path in ("/health", "/ready")}
 
+    def post():
+        return server.http.post("/forecast", json=request_body).status_code
+
+    request_body["history"]["load"][5] = None
     with running_server(models, **faults.server_arguments) as server:
-        faults.forget_batches()
-        faults.set("raise")
-        request_body["history"]["load"][5] = None
-        assert server.http.post("/forecast", json=request_body).status_code == 500
-        wait_for(lambda: server.metric("batch_size_count") == 3, "both models' examples")
-        assert probes() == {200}
+        for on_a_gap, on_everything, status in (("raise", "break", 500), ("nan", "all-nan", 422)):
+            batches = server.metric("batch_size_count")
+            faults.set(on_a_gap)
+            assert post() == status
+            wait_for(lambda n=batches: server.metric("batch_size_count") >= n + 3, "the examples")
+            assert probes() == {200}
 
-        faults.set("break")
-        assert server.http.post("/forecast", json=request_body).status_code == 500
-        wait_for(lambda: probes() == {503})
-        assert "own example" in server.http.get("/health").text
+            faults.set(on_everything)
+            assert post() == status
+            wait_for(lambda: probes() == {503})
+            assert "own example" in server.http.get("/health").text
 
-        faults.mend()  # a replica that is not ready gets no requests, so it must find out by itself
-        wait_for(lambda: probes() == {200})
+            faults.mend()  # a replica that is not ready gets no requests, so it must find out alone
+            wait_for(lambda: probes() == {200})
 
 
 def test_the_key_guards_all_but_the_probes_and_is_never_logged(models, request_body):

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.layout import MAX_ROUNDS
 from cvaformer.data.options import TableOptions
@@ -17,13 +18,19 @@ from cvaformer.data.reading import read_table
 from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.table import Table
-from cvaformer.data.windows import WindowCutter, latest_origins
+from cvaformer.data.windows import WindowCutter, Windows, latest_origins
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.choose import open_engine
 from cvaformer.model.engines.engine import RUNS_AT_ONCE, Device, EngineName, Precision
-from cvaformer.model.predictor import Predictor
+from cvaformer.model.engines.halving import run_in_halves
+from cvaformer.model.predictor import Prediction, Predictor
 from cvaformer.model.quantiles import at_levels, check_levels
 from cvaformer.model.store import ModelStore, parse_reference
+
+NOT_FINITE = (
+    "The forecast is not finite. Rescale the history's most extreme values. If it has none, "
+    "the engine is at fault."
+)
 
 
 class Forecaster:
@@ -35,11 +42,10 @@ class Forecaster:
         precision: Precision = "exact",
         threads: int | None = None,
     ) -> None:
-        checkpoint.verify()
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
-        opened = open_engine(checkpoint, device, engine, precision, threads)
-        self.predictor = Predictor(self.layout, checkpoint.manifest.calibration, opened)
+        plain = open_predictor(checkpoint, device, engine, precision, threads)
+        self.predictor: Predictor = _HalvingPredictor(plain.layout, plain.calibration, plain.engine)
 
     @classmethod
     def load(
@@ -55,6 +61,10 @@ class Forecaster:
     ) -> Self:
         """Open NAME or NAME:VERSION in a models folder; by default the promoted version."""
         name, named_version = parse_reference(name)
+        if None not in (version, named_version) and version != named_version:
+            raise InputError(
+                f"The name says version {named_version}, not {version}. Give the version once."
+            )
         checkpoint = ModelStore(models).open(name, named_version if version is None else version)
         return cls(checkpoint, device, engine, precision, threads)
 
@@ -104,12 +114,15 @@ class Forecaster:
             notes.update({places[row]: told for row, told in warned.items()})
             if len(failed) == len(windows):
                 return np.empty((0, len(order), horizon, 1 + len(levels)))
-            usable = windows[np.setdiff1d(np.arange(len(windows)), list(failed))]
-            prediction = self.predictor.predict(usable, quantiles=bool(levels))
+            usable = np.setdiff1d(np.arange(len(windows)), list(failed))
+            prediction = self.predictor.predict(windows[usable], quantiles=bool(levels))
             parts = [prediction.forecast[..., None]]
             if prediction.quantiles is not None:
                 parts.append(at_levels(prediction.quantiles, levels))
-            return np.concatenate(parts, axis=-1)[:, order, :horizon]
+            curves = np.concatenate(parts, axis=-1)[:, order, :horizon]
+            finite = np.isfinite(curves).all(axis=(1, 2, 3))
+            faults.update(dict.fromkeys(series[usable[~finite]].tolist(), NOT_FINITE))
+            return curves[finite]
 
         batches = math.ceil(len(origins) / self.predictor.batch_size)
         with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
@@ -124,3 +137,39 @@ class Forecaster:
             notes=notes,
             faults=faults,
         )
+
+
+def open_predictor(
+    checkpoint: Checkpoint,
+    device: Device,
+    engine: EngineName,
+    precision: Precision,
+    threads: int | None,
+) -> Predictor:
+    """Verify a checkpoint's files, and load its network."""
+    checkpoint.verify()
+    opened = open_engine(checkpoint, device, engine, precision, threads)
+    return Predictor(checkpoint.manifest.layout, checkpoint.manifest.calibration, opened)
+
+
+class _HalvingPredictor(Predictor):
+    """For tables and backtests. The service halves by request, so that each can fail alone."""
+
+    def predict(self, windows: Windows, *, quantiles: bool = False) -> Prediction:
+        predict = super().predict
+        parts = run_in_halves(lambda part: [predict(part, quantiles=quantiles)], windows)
+        return parts[0] if len(parts) == 1 else _joined(parts)
+
+
+def _joined(parts: Sequence[Prediction]) -> Prediction:
+    def join(arrays: Sequence[Floats | None]) -> Any:
+        present = [array for array in arrays if array is not None]
+        return np.concatenate(present) if present else None
+
+    return Prediction(
+        forecast=join([part.forecast for part in parts]),
+        quantiles=join([part.quantiles for part in parts]),
+        branches={key: join([part.branches[key] for part in parts]) for key in parts[0].branches},
+        gate=join([part.gate for part in parts]),
+        priors=join([part.priors for part in parts]),
+    )

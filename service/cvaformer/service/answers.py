@@ -12,22 +12,25 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.windows import Windows
-from cvaformer.model.forecaster import Forecaster
-from cvaformer.model.predictor import Prediction
+from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.forecaster import NOT_FINITE
+from cvaformer.model.predictor import Prediction, Predictor
 from cvaformer.model.quantiles import at_levels
+from cvaformer.service.errors import NotFiniteError
 from cvaformer.service.question import Question
 
 Answer = dict[str, Any]  # `schemas.Forecast`, with arrays in place of lists
 Observer = Callable[[Sequence[Question], Windows, Prediction], None]
 
-NOT_FINITE = "history leads to a forecast that is not finite. Rescale its most extreme values."
-
 
 def answer_all(
-    forecaster: Forecaster, questions: Sequence[Question], observe: Observer | None = None
+    checkpoint: Checkpoint,
+    predictor: Predictor,
+    questions: Sequence[Question],
+    observe: Observer | None = None,
 ) -> list[Answer | Exception]:
     """The questions have the same number of steps. One that cannot be answered fails alone."""
-    layout = forecaster.layout
+    layout = predictor.layout
     windows = Windows.join([question.window for question in questions])
     faults, warnings = _review(layout, windows, questions)
     results: dict[int, Answer | Exception] = {row: InputError(text) for row, text in faults.items()}
@@ -35,11 +38,11 @@ def answer_all(
         usable = [questions[row] for row in rows]
         windows = windows[np.array(rows)] if faults else windows
         quantiles = any(each.levels or (observe and each.scorable) for each in usable)
-        prediction = forecaster.predictor.predict(windows, quantiles=quantiles)
-        answers, finite = _lay_out(forecaster, usable, prediction), _finite(prediction)
+        prediction = predictor.predict(windows, quantiles=quantiles)
+        answers, finite = _lay_out(checkpoint, usable, prediction), _finite(prediction)
         for row, answer, is_finite in zip(rows, answers, finite.tolist(), strict=True):
             answer["warnings"] = questions[row].warnings + warnings.get(row, [])
-            results[row] = answer if is_finite else InputError(NOT_FINITE)
+            results[row] = answer if is_finite else NotFiniteError(NOT_FINITE)
         if observe:
             observe(usable, windows, prediction)
     return [results[row] for row in range(len(questions))]
@@ -58,9 +61,9 @@ def _review(
 
 
 def _lay_out(
-    forecaster: Forecaster, questions: Sequence[Question], prediction: Prediction
+    checkpoint: Checkpoint, questions: Sequence[Question], prediction: Prediction
 ) -> list[Answer]:
-    layout, checkpoint = forecaster.layout, forecaster.checkpoint
+    layout = checkpoint.manifest.layout
     targets = [(name, layout.position[name]) for name in layout.targets]
 
     def by_target(values: Floats, steps: int | None = None) -> dict[str, Floats]:

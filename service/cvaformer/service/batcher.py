@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from cvaformer.data.errors import InputError
+from cvaformer.model.engines.halving import run_in_halves
 from cvaformer.service.budget import Budget
-from cvaformer.service.errors import NotReadyError
+from cvaformer.service.errors import NotFiniteError, NotReadyError
 from cvaformer.service.metrics import Metrics
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class _Worker(NamedTuple):
 class Batcher:
     def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
         self.budget = Budget(capacity)
-        self.failed_batches = 0  # those in which the engine raised on every item
+        self.failed_batches = 0  # those in which every item raised, or came out not finite
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
         self._waiting = 0  # the tokens in the queue that no batch has taken
@@ -153,8 +154,8 @@ class Batcher:
             shares, started = self._take_shares(runner), time.monotonic()
             self._running.append(started)
         items = [job.items[at] for job, share in shares.items() for at in share]
-        outcomes = _run_apart(runner, items)
-        if all(map(_is_engine_fault, outcomes)):
+        outcomes = run_in_halves(runner.run, items, _logged)
+        if all(map(_may_be_engine_fault, outcomes)):
             self.failed_batches += 1
         results = iter(outcomes)
         self._metrics.engine_seconds.observe(time.monotonic() - started)
@@ -195,20 +196,15 @@ class Batcher:
             self._loop.call_soon_threadsafe(_wake, finished)
 
 
-def _run_apart(runner: Runner, items: Sequence[Any]) -> Sequence[Any]:
-    """Halve a batch that fails, until it fits in memory or the item at fault is alone."""
-    try:
-        return runner.run(items)
-    except Exception as error:
-        if len(items) == 1:
-            logger.exception("The engine failed", extra={"cause": str(error)[:500]})
-            return [error.with_traceback(None)]
-    half = len(items) // 2
-    return [*_run_apart(runner, items[:half]), *_run_apart(runner, items[half:])]
+def _logged(error: Exception) -> Exception:
+    logger.error("The engine failed", exc_info=error, extra={"cause": str(error)[:500]})
+    return error.with_traceback(None)
 
 
-def _is_engine_fault(result: Any) -> bool:
-    return isinstance(result, Exception) and not isinstance(result, InputError)
+def _may_be_engine_fault(result: Any) -> bool:
+    if isinstance(result, InputError):
+        return isinstance(result, NotFiniteError)
+    return isinstance(result, Exception)
 
 
 def _wake(jobs: Sequence[_Job]) -> None:

@@ -93,6 +93,10 @@ class DeadlineError(ServiceError):
     status, code = 504, "timeout"
 
 
+class NotFiniteError(InputError):
+    """Either the request's values or the engine are at fault. `SelfCheck` finds out which."""
+
+
 def as_service_error(error: Exception) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
