@@ -105,6 +105,13 @@ def test_names_cannot_run_as_formulas_in_a_spreadsheet(capsys):
     assert capsys.readouterr().out.splitlines()[1:] == ["-5,'=1+1,-1.5", "'@a,'=1+1,-1.5"]
 
 
+def test_standard_output_is_utf_8_as_a_file_is(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))  # as on Windows
+    write_forecasts(pd.DataFrame({"id": ["東京"]}), None)
+    sys.stdout.flush()
+    assert sys.stdout.buffer.getvalue().decode().split() == ["id", "東京"]
+
+
 def test_evaluate_prints_text_or_json(cvaformer, models):
     flags = ["evaluate", "site.csv", "--model", "paper", "--models", models]
     assert "trained on the period scored here" in cvaformer(*flags)[1]
@@ -122,6 +129,8 @@ def test_evaluate_prints_text_or_json(cvaformer, models):
         ("forecast site.csv --model sight", "no model 'sight'"),
         ("forecast site.csv --model site --output site.csv", "overwrite the table"),
         ("forecast site.csv --model site --output no/where.csv", "folder that does not exist"),
+        ("forecast site.csv --model site --plot .png", "needs a name"),
+        ("forecast site.csv --model site --url=", "URL must look like"),
         ("evaluate site.csv --model site:x", "NAME:VERSION"),
     ],
 )

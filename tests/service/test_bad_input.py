@@ -88,6 +88,7 @@ def test_an_unusable_request_is_refused(server, change, status, message):
     ("method", "path", "status", "message"),
     [
         ("GET", "/forecast", 405, "takes POST"),
+        ("GET", "/docs/oauth2-redirect", 404, "no such route"),
         ("GET", "/nothing", 404, "no such route"),
         ("GET", "/models/..%2Fsite", 404, "no such route"),
         ("GET", "/models/%3Cscript%3E", 404, "no model '<script>'"),
@@ -99,6 +100,11 @@ def test_every_route_has_the_one_error_format(server, method, path, status, mess
     response = server.http.request(method, path)
     check(response, status, message)
     assert response.headers["content-type"] == "application/json"
+
+
+def test_a_file_saved_with_a_byte_order_mark_is_read(server):
+    body = json.dumps({"history": HISTORY}).encode("utf-8-sig")
+    assert server.http.post("/forecast", content=body).status_code == 200
 
 
 def test_nan_in_one_item_does_not_fail_its_batch(server):

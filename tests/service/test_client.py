@@ -152,6 +152,34 @@ def test_mistakes_raise_the_servers_message(client, site):
         Client("localhost:8000")
 
 
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"horizon": 2.5}, "horizon must be a whole number"),
+        ({"quantiles": 0.9}, "quantiles must be a list"),
+        ({"quantiles": "0.1,0.9"}, "quantiles must be a list"),
+    ],
+)
+def test_both_python_callers_refuse_the_same_arguments(client, all_models, site, mistake, message):
+    for caller in (client, Forecaster.load(all_models, "site", device="cpu")):
+        with pytest.raises(InputError, match=message):
+            caller.forecast(site.tail(48), **mistake)
+
+
+def test_numbers_from_numpy_serve_as_arguments(client, recorder, all_models, site):
+    arguments = {"horizon": np.float64(3), "quantiles": np.float32([0.1, 0.99])}
+    local = Forecaster.load(all_models, "site", device="cpu").forecast(site.tail(48), **arguments)
+    remote = client.forecast(site.tail(48), **arguments, id=np.int64(7), track=False)
+    pd.testing.assert_frame_equal(remote, local, check_exact=True)
+    assert recorder.batches[0][0]["id"] == "7"
+
+
+@pytest.mark.parametrize("name", [".", "models/site"])
+def test_a_path_is_not_a_models_name(client, name):
+    with pytest.raises(InputError, match="cannot name a model"):
+        client.describe(name)
+
+
 def mocked(*responses, **arguments):
     remaining = list(responses)
 
@@ -166,6 +194,15 @@ def mocked(*responses, **arguments):
 
 def failure(status, message, **headers):
     return httpx.Response(status, json={"error": {"message": message}}, headers=headers)
+
+
+def test_a_job_that_the_engine_fails_is_not_the_callers_mistake(server, site):
+    details = httpx.Response(200, json=server.http.get("/models/site").json())
+    results = [{"error": {"code": "internal", "message": "The service failed."}}]
+    client = mocked(details, httpx.Response(200, json={"results": results}))
+    with pytest.raises(ServerError, match="The service failed") as raised:
+        client.forecast(site.tail(48), "site")
+    assert raised.value.status == 500
 
 
 def test_retry_after_is_honoured_and_a_dropped_connection_is_retried(pauses):

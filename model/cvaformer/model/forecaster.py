@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -97,8 +98,8 @@ class Forecaster:
     ) -> TableForecasts:
         """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
         layout = self.layout
-        horizon = layout.horizon if horizon is None else horizon
-        steps, levels = layout.steps_for(horizon), check_levels(quantiles)
+        horizon = layout.horizon if horizon is None else as_horizon(horizon)
+        steps, levels = layout.steps_for(horizon), as_levels(quantiles)
         cutter = WindowCutter(table, layout)
         origins = latest_origins(table, layout.targets)
         order = [layout.position[name] for name in layout.targets]
@@ -137,6 +138,22 @@ class Forecaster:
             notes=notes,
             faults=faults,
         )
+
+
+def as_horizon(horizon: Any) -> int:
+    """A Python caller's horizon, which may be NumPy's, or a float from dividing two durations."""
+    if not (isinstance(horizon, Real) and float(horizon).is_integer()):
+        raise InputError(f"horizon must be a whole number of steps, not {horizon!r}.")
+    return math.floor(horizon)
+
+
+def as_levels(quantiles: Any) -> tuple[float, ...]:
+    """A Python caller's levels, to the digits that their columns' names keep."""
+    try:
+        levels = [round(float(level), 6) for level in quantiles]
+    except (TypeError, ValueError):
+        raise InputError("quantiles must be a list of levels, such as [0.1, 0.9].") from None
+    return check_levels(levels)
 
 
 def open_predictor(

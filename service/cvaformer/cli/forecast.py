@@ -31,8 +31,8 @@ def forecast(
     ] = None,
     horizon: Annotated[int | None, Option(help="Steps. Default: the trained horizon.")] = None,
     quantiles: Annotated[str | None, Option(help="Levels such as 0.1,0.9.")] = None,
-    output: Annotated[Path | None, Option(help="A CSV or Parquet file to write.")] = None,
-    plot: Annotated[Path | None, Option(help="A PNG or SVG picture to draw.")] = None,
+    output: Annotated[Path | None, Option(help="A CSV, TSV or Parquet file to write.")] = None,
+    plot: Annotated[Path | None, Option(help="A PNG, SVG or PDF picture to draw.")] = None,
     device: DeviceFlag = "auto",
     options: Any,
 ) -> None:
@@ -42,7 +42,7 @@ def forecast(
     check_destination(output, "--output", TABLE_ENDINGS, table)
     check_destination(plot, "--plot", (".png", ".svg", ".pdf"), table)
     levels = numbers_in(quantiles, "--quantiles")
-    if url:
+    if url is not None:
         from cvaformer.client import Client
 
         with Client(url) as client:

@@ -1,5 +1,6 @@
 """Writing a command's files."""
 
+import io
 import re
 import sys
 from pathlib import Path
@@ -20,6 +21,8 @@ def check_destination(path: Path | None, flag: str, endings: tuple[str, ...], ta
         return
     if not path.name.lower().endswith(endings):
         raise InputError(f"{flag} must end in {' or '.join(endings)}.")
+    if path.name.lower() in endings:  # as from "$NAME.csv" with no NAME; its format would be lost
+        raise InputError(f"{flag} needs a name before {path.name}.")
     if not path.parent.is_dir():
         raise InputError(f"{flag} names a folder that does not exist: {path.parent}")
     if path.exists() and table.exists() and path.samefile(table):
@@ -46,6 +49,8 @@ def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
         )
         text[column] = pd.Index(cells, dtype=object)[which]
     separator = "\t" if ending == ".tsv" else ","
+    if path is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of an id
     text.to_csv(path or sys.stdout, sep=separator, index=False, lineterminator="\n")
 
 

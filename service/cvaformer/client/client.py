@@ -20,7 +20,7 @@ from cvaformer.data.reading import read_table
 from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.table import Table
 from cvaformer.data.wording import listed, quoted
-from cvaformer.model.store import parse_reference
+from cvaformer.model.store import NAME, parse_reference
 
 BATCHES_AT_ONCE = 3  # one in the engine, one being parsed and one on its way back
 
@@ -56,6 +56,8 @@ class Client:
     def describe(self, model: str | None = None) -> dict[str, Any]:
         """What GET /models says of NAME or NAME:VERSION; by default, of the default model."""
         name, version = parse_reference(model) if model else (self._default_model(), None)
+        if not NAME.fullmatch(name):  # a dot or a slash would lead to another route
+            raise InputError(f"{quoted(name)} cannot name a model. Give NAME or NAME:VERSION.")
         query = None if version is None else {"version": version}
         found: dict[str, Any] = self._connection.call(
             f"/models/{quote(name, safe='')}", query=query

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from cvaformer.client.connection import ServerError
 from cvaformer.data.clock import instants
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
 from cvaformer.data.windows import latest_origins
-from cvaformer.model.quantiles import check_levels
+from cvaformer.model.forecaster import as_horizon, as_levels
 from cvaformer.service import limits
+from cvaformer.service.errors import ServiceError
 
 # Well within the service's limits, so that a job leaves room for other callers.
 TOKENS_A_BATCH = min(512, limits.MAX_BATCH_ITEMS)
@@ -30,10 +32,10 @@ class Job:
         track: bool,
     ) -> None:
         """`model` is the answer of GET /models/{name}."""
-        self._horizon = model["horizon"] if horizon is None else int(horizon)
+        self._horizon = model["horizon"] if horizon is None else as_horizon(horizon)
         if not 1 <= self._horizon <= model["max_horizon"]:
             raise InputError(f"horizon must be from 1 to {model['max_horizon']} for this model.")
-        self._levels = check_levels([float(level) for level in quantiles])
+        self._levels = as_levels(quantiles)
         self._targets: list[str] = model["targets"]
         self._origins = latest_origins(table, self._targets)
         self._table, self._known, self._lookback = table, model["known"], model["lookback"]
@@ -43,7 +45,7 @@ class Job:
             zip(table.variables, np.ascontiguousarray(table.values.T), strict=True)
         )
         self._ends = format_times(table.times[self._origins])
-        self._ids: Sequence[str | None] = table.ids or [id_]
+        self._ids: Sequence[str | None] = table.ids or [None if id_ is None else str(id_)]
         self._shared = {
             "model": model["name"],
             "version": model["version"],
@@ -57,6 +59,7 @@ class Job:
         self._values = np.empty((len(self._origins), curves, len(self._targets), self._horizon))
         self._notes: dict[int, list[str]] = {}
         self._faults: dict[int, str] = {}
+        self._server_error: ServerError | None = None
 
     def batches(self) -> list[list[int]]:
         """Series that end together go together, so the service works out their calendar once."""
@@ -92,6 +95,8 @@ class Job:
         for series, result in zip(batch, results, strict=True):
             if "error" in result:
                 self._faults[series] = result["error"]["message"]
+                if result["error"]["code"] == ServiceError.code:
+                    self._server_error = ServerError(self._faults[series], ServiceError.status)
             else:
                 answers[series], self._notes[series] = result, result["warnings"]
         keys = [str(level) for level in self._levels]
@@ -104,6 +109,8 @@ class Job:
         self._values[list(answers)] = np.reshape(curves, (-1, *self._values.shape[1:]))
 
     def forecasts(self) -> TableForecasts:
+        if self._server_error and len(self._faults) == len(self._origins):
+            raise self._server_error
         return gather_forecasts(
             self._table,
             origins=self._origins,

@@ -1,5 +1,6 @@
 """From a body's bytes to checked requests, with one short message for what is wrong."""
 
+from codecs import BOM_UTF8
 from collections.abc import Collection
 from typing import Any
 
@@ -32,7 +33,7 @@ def read_json(body: bytes) -> Any:
         pass
     # This slower parser reads NaN and 1e999, so that validation can name the field that has them.
     try:
-        return from_json(body)
+        return from_json(body.removeprefix(BOM_UTF8))  # as Windows tools save a file
     except ValueError as error:
         raise InputError(f"The body is not valid JSON: {error}.") from None
 

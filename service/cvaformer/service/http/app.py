@@ -28,6 +28,7 @@ def create_app(service: Service) -> ASGIApp:
         # Its spans and logs would carry the input of requests that fail.
         telemetry={"tracing": False, "metrics": False, "logs": False},
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_query},
