@@ -120,8 +120,8 @@ class Forecaster:
             parts = [prediction.forecast[..., None]]
             if prediction.quantiles is not None:
                 parts.append(at_levels(prediction.quantiles, levels))
-            curves = np.concatenate(parts, axis=-1)[:, order, :horizon]
-            finite = np.isfinite(curves).all(axis=(1, 2, 3))
+            curves: Floats = np.concatenate(parts, axis=-1)[:, order, :horizon]
+            finite = np.asarray(np.isfinite(curves).all(axis=(1, 2, 3)))
             faults.update(dict.fromkeys(series[usable[~finite]].tolist(), NOT_FINITE))
             return curves[finite]
 
@@ -144,7 +144,7 @@ def as_horizon(horizon: Any) -> int:
     """A Python caller's horizon, which may be NumPy's, or a float from dividing two durations."""
     if not (isinstance(horizon, Real) and float(horizon).is_integer()):
         raise InputError(f"horizon must be a whole number of steps, not {horizon!r}.")
-    return math.floor(horizon)
+    return int(float(horizon))
 
 
 def as_levels(quantiles: Any) -> tuple[float, ...]:
