@@ -170,7 +170,7 @@ def test_the_command_trains_each_model_once_and_skips_what_is_done(
         command.main([*map(str, (tmp_path, *arguments, *folders))])
         return len(steps)
 
-    assert run(*names, "cvaformer/long/ETTh1-96") == 8
+    assert run(*names, "cvaformer/long/ETTh1-96") == 4 + 1 + 4  # M4 has a step of refit
     assert "ETTh1-96 is not run" in capsys.readouterr().out
     found = results.load(tmp_path / "results")
     assert found.keys() == {*names}

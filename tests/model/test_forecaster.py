@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning, PartialForecastError
+from cvaformer.data.options import TableOptions
 from cvaformer.model import Forecaster
 from cvaformer.training.evaluation import evaluate
 
@@ -132,7 +135,7 @@ def test_a_batch_that_runs_out_of_memory_is_split(forecaster, seven_ids, site, m
         results()
 
 
-def test_an_id_whose_forecast_is_not_finite_fails(forecaster, seven_ids, monkeypatch):
+def test_an_id_whose_forecast_is_not_finite_fails(forecaster, seven_ids, site, monkeypatch):
     def run_with_a_nan(inputs):
         outputs = run(inputs)
         outputs["forecast"][2, 0, 0] = np.nan
@@ -143,9 +146,21 @@ def test_an_id_whose_forecast_is_not_finite_fails(forecaster, seven_ids, monkeyp
     seven_ids.loc[seven_ids["id"] == "s0", "load"] = np.nan  # so the engine's third is the fourth
     with pytest.raises(PartialForecastError, match=r"id 's3': [^.]*not finite") as caught:
         forecaster.forecast(seven_ids)
-    frame = caught.value.forecasts.frame
+    frame = pickle.loads(pickle.dumps(caught.value)).forecasts.frame  # as from a process pool
     assert list(frame["id"].unique()) == ["s1", "s2", "s4", "s5", "s6"]
     assert frame["forecast"].notna().all()
+    with pytest.raises(InputError, match="not finite"):
+        evaluate(forecaster, forecaster.read(site[-70:]))
+
+
+def test_a_table_option_takes_a_lone_name_and_numbers(forecaster, seven_ids):
+    marked = seven_ids.copy()
+    marked.loc[5, "load"], seven_ids.loc[5, "load"] = -1, np.nan
+    with pytest.warns(ForecastWarning):
+        expected = forecaster.forecast(seven_ids)
+    with pytest.warns(ForecastWarning):
+        found = forecaster.forecast(marked, options=TableOptions(id="id", missing=[-1]))
+    pd.testing.assert_frame_equal(found, expected)
 
 
 def test_only_a_variable_that_rests_on_zero_is_kept_from_going_below(forecaster, site):

@@ -10,6 +10,7 @@ import pandas as pd
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
+from cvaformer.data.wording import counted
 
 
 class ForecastWarning(UserWarning):
@@ -20,9 +21,12 @@ class PartialForecastError(InputError):
     """Some ids failed. `forecasts` holds the frame of the others, and each failure."""
 
     def __init__(self, forecasts: "TableForecasts") -> None:
-        failures = forecasts.failures
-        super().__init__(f"{len(failures)} ids could not be forecast. {_some(by_id(failures))}")
+        super().__init__(forecasts)  # so that it can be pickled, as a process pool does
         self.forecasts = forecasts
+
+    def __str__(self) -> str:
+        failures = self.forecasts.failures
+        return f"{counted(len(failures), 'id')} could not be forecast. {_some(by_id(failures))}"
 
 
 @dataclass(frozen=True)

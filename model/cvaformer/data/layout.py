@@ -1,6 +1,7 @@
 """What a model reads and forecasts."""
 
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -91,3 +92,10 @@ class Layout(Record):
                 f"{self.horizon} steps. Train with a longer --horizon to see further."
             )
         return -(-horizon // self.horizon) * self.horizon
+
+
+def as_horizon(horizon: Any) -> int:
+    """A Python caller's horizon, which may be NumPy's, or a float from dividing two durations."""
+    if not (isinstance(horizon, Real) and float(horizon).is_integer()):
+        raise InputError(f"horizon must be a whole number of steps, not {horizon!r}.")
+    return int(float(horizon))

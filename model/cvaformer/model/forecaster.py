@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,25 +12,19 @@ import pandas as pd
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
-from cvaformer.data.layout import MAX_ROUNDS
+from cvaformer.data.layout import MAX_ROUNDS, as_horizon
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.table import Table
-from cvaformer.data.windows import WindowCutter, Windows, latest_origins
+from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model.checkpoint import Checkpoint
 from cvaformer.model.engines.choose import open_engine
 from cvaformer.model.engines.engine import RUNS_AT_ONCE, Device, EngineName, Precision
-from cvaformer.model.engines.halving import run_in_halves
-from cvaformer.model.predictor import Prediction, Predictor
-from cvaformer.model.quantiles import at_levels, check_levels
+from cvaformer.model.predictor import NOT_FINITE, Predictor
+from cvaformer.model.quantiles import as_levels, at_levels
 from cvaformer.model.store import ModelStore, parse_reference
-
-NOT_FINITE = (
-    "The forecast is not finite. Rescale the history's most extreme values. If it has none, "
-    "the engine is at fault."
-)
 
 
 class Forecaster:
@@ -45,8 +38,7 @@ class Forecaster:
     ) -> None:
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
-        plain = open_predictor(checkpoint, device, engine, precision, threads)
-        self.predictor: Predictor = _HalvingPredictor(plain.layout, plain.calibration, plain.engine)
+        self.predictor = open_predictor(checkpoint, device, engine, precision, threads)
 
     @classmethod
     def load(
@@ -116,7 +108,7 @@ class Forecaster:
             if len(failed) == len(windows):
                 return np.empty((0, len(order), horizon, 1 + len(levels)))
             usable = np.setdiff1d(np.arange(len(windows)), list(failed))
-            prediction = self.predictor.predict(windows[usable], quantiles=bool(levels))
+            prediction = self.predictor.predict_in_halves(windows[usable], quantiles=bool(levels))
             parts = [prediction.forecast[..., None]]
             if prediction.quantiles is not None:
                 parts.append(at_levels(prediction.quantiles, levels))
@@ -140,22 +132,6 @@ class Forecaster:
         )
 
 
-def as_horizon(horizon: Any) -> int:
-    """A Python caller's horizon, which may be NumPy's, or a float from dividing two durations."""
-    if not (isinstance(horizon, Real) and float(horizon).is_integer()):
-        raise InputError(f"horizon must be a whole number of steps, not {horizon!r}.")
-    return int(float(horizon))
-
-
-def as_levels(quantiles: Any) -> tuple[float, ...]:
-    """A Python caller's levels, to the digits that their columns' names keep."""
-    try:
-        levels = [round(float(level), 6) for level in quantiles]
-    except (TypeError, ValueError):
-        raise InputError("quantiles must be a list of levels, such as [0.1, 0.9].") from None
-    return check_levels(levels)
-
-
 def open_predictor(
     checkpoint: Checkpoint,
     device: Device,
@@ -167,26 +143,3 @@ def open_predictor(
     checkpoint.verify()
     opened = open_engine(checkpoint, device, engine, precision, threads)
     return Predictor(checkpoint.manifest.layout, checkpoint.manifest.calibration, opened)
-
-
-class _HalvingPredictor(Predictor):
-    """For tables and backtests. The service halves by request, so that each can fail alone."""
-
-    def predict(self, windows: Windows, *, quantiles: bool = False) -> Prediction:
-        predict = super().predict
-        parts = run_in_halves(lambda part: [predict(part, quantiles=quantiles)], windows)
-        return parts[0] if len(parts) == 1 else _joined(parts)
-
-
-def _joined(parts: Sequence[Prediction]) -> Prediction:
-    def join(arrays: Sequence[Floats | None]) -> Any:
-        present = [array for array in arrays if array is not None]
-        return np.concatenate(present) if present else None
-
-    return Prediction(
-        forecast=join([part.forecast for part in parts]),
-        quantiles=join([part.quantiles for part in parts]),
-        branches={key: join([part.branches[key] for part in parts]) for key in parts[0].branches},
-        gate=join([part.gate for part in parts]),
-        priors=join([part.priors for part in parts]),
-    )

@@ -1,6 +1,8 @@
 """Windows in, forecasts out, both in the user's units. Every interface comes through here."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +12,17 @@ from cvaformer.data.naive import seasonal_naive
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import Windows
 from cvaformer.model.engines.engine import Engine
+from cvaformer.model.engines.halving import run_in_halves
 from cvaformer.model.quantiles import Calibration
 
 BRANCHES = ("temporal", "textual")
+WINDOW_AXIS, STEP_AXIS = 0, 2
 TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
 VALUES_A_RUN = 200_000  # the step heads take 2 kB for each value forecast
+NOT_FINITE = (
+    "The forecast is not finite. Rescale the history's most extreme values. If it has none, "
+    "the engine is at fault."
+)
 
 
 def windows_a_run(layout: Layout) -> int:
@@ -51,9 +59,14 @@ class Predictor:
         while rolled.future.shape[-1] > self.layout.horizon:
             rolled = self._roll(rolled, rounds[-1].forecast)
             rounds.append(self._predict_round(rolled, quantiles))
-        prediction = _join_rounds(rounds)
+        prediction = _joined(rounds, STEP_AXIS)
         self._fall_back(windows, prediction)
         return prediction
+
+    def predict_in_halves(self, windows: Windows, *, quantiles: bool = False) -> Prediction:
+        """`predict`, in smaller runs if the windows do not fit in memory together."""
+        parts = run_in_halves(lambda part: [self.predict(part, quantiles=quantiles)], windows)
+        return _joined(parts, WINDOW_AXIS)
 
     def _predict_round(self, windows: Windows, quantiles: bool) -> Prediction:
         prepared = prepare(self.layout, windows)
@@ -104,17 +117,19 @@ class Predictor:
         prediction.forecast[short] = naive
 
 
-def _join_rounds(rounds: list[Prediction]) -> Prediction:
-    first = rounds[0]
-    if len(rounds) == 1:
-        return first
-    quantiles = [part.quantiles for part in rounds if part.quantiles is not None]
-    return replace(
-        first,
-        forecast=np.concatenate([part.forecast for part in rounds], axis=2),
-        quantiles=np.concatenate(quantiles, axis=2) if quantiles else None,
-        branches={
-            name: np.concatenate([part.branches[name] for part in rounds], axis=2)
-            for name in first.branches
-        },
+def _joined(parts: Sequence[Prediction], axis: int) -> Prediction:
+    """Along the steps, the gate and the priors are those of the first round."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def join(arrays: list[Any]) -> Any:
+        return None if arrays[0] is None else np.concatenate(arrays, axis)
+
+    stepless = parts if axis == WINDOW_AXIS else parts[:1]
+    return Prediction(
+        forecast=join([part.forecast for part in parts]),
+        quantiles=join([part.quantiles for part in parts]),
+        branches={key: join([part.branches[key] for part in parts]) for key in parts[0].branches},
+        gate=join([part.gate for part in stepless]),
+        priors=join([part.priors for part in stepless]),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,15 @@ def check_levels(levels: Sequence[float]) -> tuple[float, ...]:
     if not all(LEVELS[0] <= level <= LEVELS[-1] for level in levels):
         raise InputError(f"quantiles must be levels from {LEVELS[0]} to {LEVELS[-1]}.")
     return tuple(sorted(set(levels)))
+
+
+def as_levels(quantiles: Any) -> tuple[float, ...]:
+    """A Python caller's levels, to the digits that their columns' names keep."""
+    try:
+        levels = [round(float(level), 6) for level in quantiles]
+    except (TypeError, ValueError):
+        raise InputError("quantiles must be a list of levels, such as [0.1, 0.9].") from None
+    return check_levels(levels)
 
 
 def at_levels(quantiles: Floats, levels: Sequence[float]) -> Floats:

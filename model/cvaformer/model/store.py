@@ -66,9 +66,8 @@ class ModelStore:
         """The versions of a model that must exist."""
         if versions := self.versions(name):
             return versions
-        raise NotFoundError(
-            f"There is no model {name!r}. Models: {listed(self.names()) or 'none yet'}."
-        )
+        others = listed(self.names()) or "none. Train one, or check the models folder"
+        raise NotFoundError(f"There is no model {name!r}. Models: {others}.")
 
     def promotion(self, name: str) -> Promotion:
         path = self.folder(name) / STATE

@@ -9,10 +9,11 @@ from cvaformer.client.connection import ServerError
 from cvaformer.data.clock import instants
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
+from cvaformer.data.layout import as_horizon
 from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
 from cvaformer.data.windows import latest_origins
-from cvaformer.model.forecaster import as_horizon, as_levels
+from cvaformer.model.quantiles import as_levels
 from cvaformer.service import limits
 from cvaformer.service.errors import ServiceError
 

@@ -13,8 +13,7 @@ from cvaformer.data.prepare import PRIORS
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.windows import Windows
 from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.model.forecaster import NOT_FINITE
-from cvaformer.model.predictor import Prediction, Predictor
+from cvaformer.model.predictor import NOT_FINITE, Prediction, Predictor
 from cvaformer.model.quantiles import at_levels
 from cvaformer.service.errors import NotFiniteError
 from cvaformer.service.question import Question

@@ -13,7 +13,7 @@ from cvaformer.data.prepare import prepare
 from cvaformer.data.stamps import format_times
 from cvaformer.data.windows import Windows
 from cvaformer.model.manifest import Score, Scores
-from cvaformer.model.predictor import Predictor
+from cvaformer.model.predictor import NOT_FINITE, Predictor
 from cvaformer.model.quantiles import LEVELS
 from cvaformer.training.examples import ExampleSource
 
@@ -55,7 +55,7 @@ def backtest(predictor: Predictor, source: ExampleSource, ridge: Floats) -> Back
     sums, in_units = ({name: np.zeros((3, *shape)) for name in FORECASTERS} for _ in range(2))
     for origins in source.chunks():
         windows = cutter.cut(origins)
-        prediction = predictor.predict(windows, quantiles=True)
+        prediction = predictor.predict_in_halves(windows, quantiles=True)
         assert prediction.quantiles is not None
         forecasts = {"model": prediction.forecast, **baselines(predictor, windows, ridge)}
         truth = cutter.truth(origins)
@@ -70,6 +70,8 @@ def backtest(predictor: Predictor, source: ExampleSource, ridge: Floats) -> Back
             in_units[name] += _sums(errors)
     if not counts.any():
         raise InputError("No variable has values both before and in the rows to score. Add rows.")
+    if not np.isfinite(sums["model"]).all():
+        raise InputError(NOT_FINITE)
     times = cutter.table.times
     span = [times[source.origins + 1].min(), times[source.origins + layout.horizon].max()]
     first, last = format_times(pd.Index(span))
