@@ -74,3 +74,16 @@ RAIN = np.random.default_rng(1).integers(0, 2, ROWS)
 )
 def test_an_ordinary_label_is_not_asked_about(frame):
     assert read_table(frame).ids is None
+
+
+def test_a_label_that_training_accepted_does_not_stop_a_forecast():
+    frame = labelled("manager", np.array(["Ann", "Bob", "Cy"])[IN_BLOCKS], 20 * (IN_BLOCKS == 2))
+    remembered = read_table(frame[:100]).options
+    assert read_table(frame[-100:], variables=["y"], remembered=remembered).ids is None
+
+
+def test_a_models_id_column_under_another_name_is_asked_about():
+    remembered = read_table(feeders(IN_TURN), TableOptions(id="feeder")).options
+    later = feeders(IN_TURN).rename(columns={"feeder": "circuit"})
+    with pytest.raises(InputError, match="--id circuit"):
+        read_table(later, variables=["y"], remembered=remembered)

@@ -370,3 +370,43 @@ def test_a_month_that_looks_like_a_decimal_names_the_flag_that_reads_it(read):
     with pytest.raises(InputError, match="--date-format"):
         read(text)
     assert list(read(text, date_format="%Y.%m").times) == list(times)
+
+
+def ending_with(label, count=1, **columns):
+    labels = ["fine"] * (60 - count) + [label] * count
+    sales = 10 + np.arange(60) % 7
+    return pd.DataFrame({"date": DAYS[:60], "note": labels, "y": sales, **columns})
+
+
+def on_rows(*rows):
+    return np.isin(np.arange(60), rows).astype(int)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        ending_with("total"),
+        ending_with("Total 0%", 3),
+        ending_with("average", pressure=1013 + np.arange(60) % 2 / 2),
+        ending_with("total outage", outage=on_rows(20, 59)),
+        ending_with("total lockdown", 10, holiday=on_rows(3, 55)),
+        ending_with("Colgate Total", 12, promo=on_rows(*range(10), *range(50, 60))),
+        ending_with("total outage", outage=on_rows(20, 30) + 2 * on_rows(59)),
+        ending_with("fine", y=on_rows(*range(0, 48, 4)) + 12 * on_rows(59)),
+    ],
+    ids=lambda frame: frame["note"].iloc[-1],
+)
+def test_a_word_or_a_sum_that_is_there_by_chance_does_not_drop_a_row(read, frame):
+    table = read(frame.to_csv(index=False), id=("none",))
+    assert list(table.times) == list(frame["date"])
+
+
+def test_a_table_may_end_an_hour_before_midnight_when_clocks_go_forward_somewhere(read):
+    times = pd.date_range(end="2024-03-31 22:00", periods=96, freq="h")
+    text = frame_at(times.strftime("%F"), hour=times.hour).to_csv(index=False)
+    assert list(read(text).times) == list(times)
+
+
+def test_a_labelled_total_of_gains_and_losses_is_left_out(read):
+    frame = ending_with("Total", y=[*np.resize([7.5, -7.25], 59), 14.75])
+    assert len(read(frame.to_csv(index=False)).times) == 59

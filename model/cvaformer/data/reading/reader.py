@@ -130,7 +130,9 @@ def _read_rows(
     times = time_axis(reading, series, filled_rows(values), options, past, sheet.notes)
     # An empty tuple of ids is the user's word that there are none.
     said = options.id is not None or past.id == ()
-    if not said and not sheet.find_all(past.id or ()):
+    # A label that training accepted must not stop a forecast from some of the same rows.
+    unsettled = not sheet.find_all(past.id) if past.id else past.time is None
+    if not said and unsettled:
         refuse_merged_series(sheet, free, id_names, series, clock.instants(times), values)
 
     settled = TableOptions(

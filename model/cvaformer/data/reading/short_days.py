@@ -19,6 +19,8 @@ def on_the_clock(reading: Reading, timezone: str | None) -> Reading:
     hours = pd.unique(local[~reading.unread] // HOUR)
     by_day = pd.Series(hours % 24).groupby(hours // 24).agg(["size", "max"])
     days = by_day.index[(by_day["size"] == 23) & (by_day["max"] == 22)].to_numpy(np.int64)
+    if not timezone:
+        days = days[days < by_day.index.max()]  # the latest day may be unfinished
     if not len(days):
         return reading
     for zone in map(clock.find_zone, [timezone] if timezone else CHANGING_ZONES):

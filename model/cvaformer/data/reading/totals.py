@@ -17,6 +17,7 @@ from cvaformer.data.wording import counted
 
 _EDGE = 3  # rows at either end
 _FEWEST_PARTS = 10  # fewer may add up to the next value by chance
+_SMALLEST_SUM = 100  # and so may sparse counts
 _ONLY_A_SUM = rf"^\W*(?:grand )?(?:{SUM})[\W\d]*$"
 
 
@@ -37,20 +38,26 @@ def dated_totals(
         return totals
 
     places = np.flatnonzero(marked)
-    at_an_end = (places < _EDGE) | (places >= len(times) - _EDGE)
-    totals[places] = bare[places] & at_an_end.all()
+    at_an_end = ((places < _EDGE) | (places >= len(times) - _EDGE)).all()
+    averages = np.zeros_like(totals)
     for values in _numbers(sheet, others, decimal):
         data = values[~marked & ~np.isnan(values)]
         if not data.any():
             continue
-        totals |= marked & _agree(values, data.sum())
-        if data.min() < data.max() and at_an_end.all():
-            totals |= means & _agree(values, data.mean())
+        averages |= means & _agree(values, data.mean()) & (data.min() < data.max())
+        # Flags add up by chance, so a total must dwarf its parts or have many.
+        large = marked & (np.abs(values) > 2 * np.abs(data).max())
+        many = np.count_nonzero(data) >= _FEWEST_PARTS
+        totals |= (marked if many else large) & _agree(values, data.sum())
+        totals |= large & bare & at_an_end
         # Subtotals add up to the total, and to twice that with a grand total among them.
         summed = float(np.nansum(values[marked & ~means]))
-        if 3 * len(places) < len(times) and _agree(data.sum() * np.array([1, 2]), summed).any():
+        few = large.any() and 3 * len(places) < len(times)
+        if few and _agree(data.sum() * np.array([1, 2]), summed).any():
             totals |= marked
     if totals.any():
+        # An ordinary day may be "average" too, so a mean goes only along with a total.
+        totals |= averages & at_an_end
         sheet.notes.append(
             f"Left out {counted(int(totals.sum()), 'row')} of totals "
             f"(first: row {sheet.rows[totals][0]})."
@@ -62,7 +69,8 @@ def without_summed_last_row(rows: Rows, notes: list[str]) -> Rows:
     """A last row that adds up all the others is their total, whatever it is called."""
     last, above = rows.values[-1], rows.values[:-1]
     # A total dwarfs its neighbours, which spares adding up an ordinary table.
-    large = np.flatnonzero(np.abs(last) > 2 * np.nansum(np.abs(above[-2:]), axis=0))
+    dwarfs = np.abs(last) > 2 * np.nansum(np.abs(above[-2:]), axis=0)
+    large = np.flatnonzero(dwarfs & ((np.abs(last) >= _SMALLEST_SUM) | (last != last.round())))
     parts = np.nan_to_num(above[:, large])
     summed = _agree(last[large], parts.sum(axis=0)) & ((parts != 0).sum(axis=0) >= _FEWEST_PARTS)
     if 2 * summed.sum() < max(1, np.isfinite(last).sum()) or rows.times.nunique() == 1:
