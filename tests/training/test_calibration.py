@@ -45,6 +45,18 @@ def test_nights_that_are_always_covered_do_not_narrow_the_days():
     np.testing.assert_allclose(stretch[..., calibrate.EIGHTY], 1.1, rtol=0.15)
 
 
+def test_a_target_that_cannot_be_scored_gets_the_common_stretch():
+    class FailsOnTheFirst(KnowsTheNights):
+        def run(self, inputs):
+            outputs = super().run(inputs)
+            outputs["quantiles"][:, 0] = np.nan
+            return outputs
+
+    source = source_of(np.random.default_rng(0).normal(size=(2100, 4)))
+    stretches = calibrate.needed_stretches(FailsOnTheFirst(), source)
+    assert calibrate.calibrate(LAYOUT, [stretches]).by_target[0] == 1
+
+
 @pytest.mark.parametrize(("most", "kept"), [(10**6, 2000 * 4 * 12), (20_000, 20_000)])
 def test_normal_noise_gets_normal_quantiles_from_all_values_or_a_bounded_share(
     monkeypatch, most, kept

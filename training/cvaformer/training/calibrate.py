@@ -38,7 +38,7 @@ def needed_stretches(engine: Engine, held_out: ExampleSource) -> Stretches:
         reach = np.where(miss > 0, spread[..., :MIDDLE:-1], spread[..., :MIDDLE])
         needed = np.abs(miss) / np.maximum(np.abs(reach), SMALLEST_REACH)
         width = np.broadcast_to(spread[..., -1 - EIGHTY] - spread[..., EIGHTY], truth.shape)
-        scored = ~np.isnan(truth)
+        scored = np.isfinite(needed[..., EIGHTY] * width)
         _, target, step = np.nonzero(scored)
         found.append(Stretches(needed[scored], width[scored], target, step))
     return _joined(found)
@@ -52,8 +52,9 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
     def eighty(chosen: Bools | slice) -> float:
         return _quantile(needed[chosen, EIGHTY], COVERAGES[EIGHTY], weights[chosen])
 
-    own = np.array([eighty(target == n) for n in range(len(layout.targets))])
-    by_target = np.clip(own / (eighty(slice(None)) or 1.0), 0.1, 10) ** OWN_SHARE
+    common, by_target = eighty(slice(None)) or 1.0, np.ones(len(layout.targets))
+    for index in np.unique(target):
+        by_target[index] = np.clip(eighty(target == index) / common, 0.1, 10) ** OWN_SHARE
 
     edges = [0, *(2**n for n in range(1, horizon.bit_length() - 1)), horizon]
     middles, by_span = [], []
