@@ -65,7 +65,7 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
         intervals = zip(remaining.T, COVERAGES, strict=True)
         by_span.append([_quantile(*interval, weights[inside]) for interval in intervals])
     by_step = [np.interp(np.arange(horizon), middles, each) for each in np.transpose(by_span)]
-    return Calibration(by_target=by_target.round(4), by_step=np.round(by_step, 4).T.tolist())
+    return Calibration(by_target=tuple(by_target.round(4)), by_step=np.round(by_step, 4).T.tolist())
 
 
 def _joined(parts: Sequence[Stretches]) -> Stretches:
