@@ -36,9 +36,11 @@ class Forecaster:
         precision: Precision = "exact",
         threads: int | None = None,
     ) -> None:
+        checkpoint.verify()
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
-        self.predictor = open_predictor(checkpoint, device, engine, precision, threads)
+        opened = open_engine(checkpoint, device, engine, precision, threads)
+        self.predictor = Predictor(self.layout, checkpoint.manifest.calibration, opened)
 
     @classmethod
     def load(
@@ -130,16 +132,3 @@ class Forecaster:
             notes=notes,
             faults=faults,
         )
-
-
-def open_predictor(
-    checkpoint: Checkpoint,
-    device: Device,
-    engine: EngineName,
-    precision: Precision,
-    threads: int | None,
-) -> Predictor:
-    """Verify a checkpoint's files, and load its network."""
-    checkpoint.verify()
-    opened = open_engine(checkpoint, device, engine, precision, threads)
-    return Predictor(checkpoint.manifest.layout, checkpoint.manifest.calibration, opened)

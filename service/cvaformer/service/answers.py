@@ -12,8 +12,8 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.windows import Windows
-from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.model.predictor import NOT_FINITE, Prediction, Predictor
+from cvaformer.model.forecaster import Forecaster
+from cvaformer.model.predictor import NOT_FINITE, Prediction
 from cvaformer.model.quantiles import at_levels
 from cvaformer.service.errors import NotFiniteError
 from cvaformer.service.question import Question
@@ -23,13 +23,10 @@ Observer = Callable[[Sequence[Question], Windows, Prediction], None]
 
 
 def answer_all(
-    checkpoint: Checkpoint,
-    predictor: Predictor,
-    questions: Sequence[Question],
-    observe: Observer | None = None,
+    forecaster: Forecaster, questions: Sequence[Question], observe: Observer | None = None
 ) -> list[Answer | Exception]:
     """The questions have the same number of steps. One that cannot be answered fails alone."""
-    layout = predictor.layout
+    layout = forecaster.layout
     windows = Windows.join([question.window for question in questions])
     faults, warnings = _review(layout, windows, questions)
     results: dict[int, Answer | Exception] = {row: InputError(text) for row, text in faults.items()}
@@ -37,8 +34,8 @@ def answer_all(
         usable = [questions[row] for row in rows]
         windows = windows[np.array(rows)] if faults else windows
         quantiles = any(each.levels or (observe and each.scorable) for each in usable)
-        prediction = predictor.predict(windows, quantiles=quantiles)
-        answers, finite = _lay_out(checkpoint, usable, prediction), _finite(prediction)
+        prediction = forecaster.predictor.predict(windows, quantiles=quantiles)
+        answers, finite = _lay_out(forecaster, usable, prediction), _finite(prediction)
         for row, answer, is_finite in zip(rows, answers, finite.tolist(), strict=True):
             answer["warnings"] = questions[row].warnings + warnings.get(row, [])
             results[row] = answer if is_finite else NotFiniteError(NOT_FINITE)
@@ -60,9 +57,9 @@ def _review(
 
 
 def _lay_out(
-    checkpoint: Checkpoint, questions: Sequence[Question], prediction: Prediction
+    forecaster: Forecaster, questions: Sequence[Question], prediction: Prediction
 ) -> list[Answer]:
-    layout = checkpoint.manifest.layout
+    layout, checkpoint = forecaster.layout, forecaster.checkpoint
     targets = [(name, layout.position[name]) for name in layout.targets]
 
     def by_target(values: Floats, steps: int | None = None) -> dict[str, Floats]:

@@ -48,7 +48,7 @@ class ModelRunner(NamedTuple):
 
     def run(self, items: Sequence[Question]) -> list[Answer | Exception]:
         observe = partial(self.monitor.observe, self.model) if self.monitor else None
-        return answer_all(self.model.checkpoint, self.model.predictor, items, observe)
+        return answer_all(self.model.forecaster, items, observe)
 
 
 class Forecasting:

@@ -7,7 +7,7 @@ from typing import Any
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
 from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, Checkpoint, CheckpointError
-from cvaformer.model.forecaster import open_predictor
+from cvaformer.model.forecaster import Forecaster
 from cvaformer.service.answers import answer_all
 from cvaformer.service.example import example_request
 from cvaformer.service.question import Question
@@ -22,7 +22,6 @@ Signature = frozenset[tuple[str, int, int]]
 
 class ServedModel:
     def __init__(self, checkpoint: Checkpoint, settings: ServeSettings) -> None:
-        self.checkpoint = checkpoint
         self.name, self.version = checkpoint.name, checkpoint.version
         self.manifest, self.layout = checkpoint.manifest, checkpoint.manifest.layout
         self.signature = signature_of(checkpoint.folder)
@@ -30,7 +29,7 @@ class ServedModel:
         self.example = example_request(checkpoint)
         self._builder = WindowBuilder(self.layout, self.manifest.table_options)
         try:
-            self.predictor = open_predictor(
+            self.forecaster = Forecaster(
                 checkpoint, settings.device, settings.engine, settings.precision, settings.threads
             )
             self._gate_width = self._warm_up(checkpoint)
@@ -38,7 +37,7 @@ class ServedModel:
             raise
         except Exception as error:  # an engine has exception classes of its own
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
-        self.engine = self.predictor.engine
+        self.engine = self.forecaster.predictor.engine
         # The graph and its weights take about as much room in memory as on the disk.
         in_8_bits = self.engine.precision == "fast" and self.engine.device == "cpu"
         graph = FAST_GRAPH if in_8_bits else GRAPH
@@ -77,7 +76,7 @@ class ServedModel:
 
     def _warm_up(self, checkpoint: Checkpoint) -> int:
         """Answer the example, which also shows how many gate weights a target has."""
-        (answer,) = answer_all(checkpoint, self.predictor, [self.trial()])
+        (answer,) = answer_all(self.forecaster, [self.trial()])
         if isinstance(answer, Exception):
             raise CheckpointError(f"{checkpoint} is refused: it fails on its example. {answer}")
         return max(map(len, answer.get("gate_full", {}).values()), default=0)
