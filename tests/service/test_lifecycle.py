@@ -91,7 +91,7 @@ def test_health_fails_while_the_engine_does_but_not_for_a_request(models, faults
             batches = server.metric("batch_size_count")
             faults.set(on_a_gap)
             assert post() == status
-            wait_for(lambda n=batches: server.metric("batch_size_count") >= n + 3, "the examples")
+            wait_for(lambda n=batches: server.metric("batch_size_count") == n + 3, "the examples")
             assert probes() == {200}
 
             faults.set(on_everything)
