@@ -21,17 +21,17 @@ from benchmarks.serving.widths import made_up_rows
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import load_network
-from cvaformer.model.store import ModelStore, parse_reference
-from cvaformer.training.augment import another_view
-from cvaformer.training.batch import Batch
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.loop import Loop, Surroundings
-from cvaformer.training.objectives import Objective, objective_for
-from cvaformer.training.presets import PRESETS
-from cvaformer.training.resume import SavedState
+from cvaformer.training.config.presets import PRESETS
+from cvaformer.training.fit.loop import Loop, Surroundings
+from cvaformer.training.fit.objectives import Objective, objective_for
+from cvaformer.training.fit.resume import SavedState
+from cvaformer.training.samples.batch import Batch
+from cvaformer.training.samples.corruption import another_view
+from cvaformer.training.samples.examples import ExampleSource
 
 STAGE = PRESETS["paper"].branches
 

@@ -4,7 +4,7 @@ import torch
 import transformers
 
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.training.pretrained import prepare_recipe, start_network
+from cvaformer.training.fit.backbones import prepare_recipe, start_network
 from tests.layouts import plain_layout
 
 FAMILIES = ("gpt2", "bert", "llama", "qwen2")

@@ -17,9 +17,9 @@ import pytest
 
 from cvaformer.cli import main
 from cvaformer.model import forecaster
-from cvaformer.model.store import ModelStore
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training import run
-from cvaformer.training.presets import PRESETS, load_recipe
+from cvaformer.training.config.presets import PRESETS, load_recipe
 from tests.deploy.programs import find
 from tests.servers import running_server, wait_for
 from tests.tiny import CONFIGS, save_weights_only

@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import save_file
 from transformers import GPT2Config, GPT2Model
 
-from cvaformer.model.checkpoint import WEIGHTS
+from cvaformer.model.checkpoints.checkpoint import WEIGHTS
 from cvaformer.training import train
 
 QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200}

@@ -9,25 +9,25 @@ import pandas as pd
 
 from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
 from cvaformer.data.windows import WindowCutter, latest_origins
+from cvaformer.evaluation.backtest import baselines
+from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.model import Forecaster
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.blend import PARTS
 from cvaformer.model.networks.loading import load_network
 from cvaformer.model.predictor import BRANCHES, Predictor
 from cvaformer.model.quantiles import at_levels
-from cvaformer.model.store import ModelStore
 from cvaformer.training import train
-from cvaformer.training.backtest import baselines
-from cvaformer.training.yardsticks import yardsticks
 
 
-def errors(truth: np.ndarray, sticks: np.ndarray, point: np.ndarray, deciles=None) -> dict:
+def errors(truth: np.ndarray, scales: np.ndarray, point: np.ndarray, deciles=None) -> dict:
     """All are (window, variable, step), and `deciles` has a last axis of nine."""
-    miss = (point - truth) / sticks
+    miss = (point - truth) / scales
     found = {"mse": np.nanmean(miss**2), "mae": np.nanmean(np.abs(miss))}
     if deciles is not None:
         known = ~np.isnan(truth)
-        under = ((truth[..., None] - deciles) / sticks[..., None])[known]
+        under = ((truth[..., None] - deciles) / scales[..., None])[known]
         found["pinball"] = np.mean(under * (np.array(DECILES) - (under < 0)))
         found["coverage"] = np.mean((under[:, 0] >= 0) & (under[:, -1] <= 0))
     return {name: round(float(value), 5) for name, value in found.items()}
@@ -54,19 +54,19 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
     cutter = WindowCutter(table, layout)
     if name in TASKS:
         origins = np.array(TASKS[name].origins(len(whole))) - 1
-        sticks = yardsticks(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
+        scales = error_scales(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
     else:
         origins = table.bounds[1:] - horizon - 1
-        sticks = yardsticks(cutter, origins + 1)
+        scales = error_scales(cutter, origins + 1)
     windows, truth = cutter.cut(origins), cutter.truth(origins)
-    sticks = sticks[cutter.series_of(origins)][..., None]
+    scales = scales[cutter.series_of(origins)][..., None]
 
     def score(predictor: Predictor) -> dict:
         size = predictor.batch_size
         batches = (windows[start : start + size] for start in range(0, len(windows), size))
         parts = [predictor.predict(batch, quantiles=True) for batch in batches]
         deciles = np.concatenate([at_levels(part.quantiles, DECILES) for part in parts])
-        return errors(truth, sticks, np.concatenate([part.forecast for part in parts]), deciles)
+        return errors(truth, scales, np.concatenate([part.forecast for part in parts]), deciles)
 
     ridge = checkpoint.ridge()
     simple = baselines(forecaster.predictor, windows, ridge)
@@ -77,7 +77,7 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
         "training_seconds": round(seconds, 1),
         "cvaformer": score(forecaster.predictor),
         "without_branches": score(without_branches(forecaster)),
-        **{baseline: errors(truth, sticks, forecast) for baseline, forecast in simple.items()},
+        **{baseline: errors(truth, scales, forecast) for baseline, forecast in simple.items()},
     }
 
 
@@ -98,8 +98,8 @@ def score_chronos(name: str, data: Path, saved: Path) -> dict:
     origins = task.origins(len(values))
     deciles = chronos2.deciles_at(values, origins, task.horizon, saved / name)
     truth = np.stack([values[origin : origin + task.horizon].T for origin in origins])
-    sticks = np.nanstd(values[: task.ends(len(values))[0]], axis=0)[None, :, None]
-    return errors(truth, sticks, deciles[..., 4], deciles)
+    scales = np.nanstd(values[: task.ends(len(values))[0]], axis=0)[None, :, None]
+    return errors(truth, scales, deciles[..., 4], deciles)
 
 
 def time_forecasts(name: str, data: Path, models: Path) -> dict:

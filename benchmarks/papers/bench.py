@@ -12,16 +12,16 @@ from rich.progress import Progress
 
 from benchmarks.papers.runs import Model
 from cvaformer.data.layout import Layout
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.loading import Network, fold
 from cvaformer.model.predictor import Predictor
 from cvaformer.model.quantiles import Calibration
-from cvaformer.model.store import ModelStore
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.pretrained import prepare_recipe
-from cvaformer.training.provenance import LIBRARIES, fingerprint
-from cvaformer.training.recipe import Recipe, changed
+from cvaformer.training.config.recipe import Recipe, changed
+from cvaformer.training.fit.backbones import prepare_recipe
+from cvaformer.training.publish.provenance import LIBRARIES, fingerprint
 from cvaformer.training.run import Run
+from cvaformer.training.samples.examples import ExampleSource
 
 ROUNDS = 4  # looks at the validation rows, for each multiple of the budget
 PATIENCE = 5

@@ -10,14 +10,14 @@ from sklearn.manifold import TSNE
 
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
+from cvaformer.evaluation.report.drawing import WIDTH, house_style
 from cvaformer.model import Forecaster
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.loading import cvaformer_of, load_network
-from cvaformer.model.store import ModelStore, parse_reference
-from cvaformer.training.pretrained import load_language_model
-from cvaformer.training.report.drawing import WIDTH, house_style
-from cvaformer.training.split import origins_between, thin
+from cvaformer.training.config.split import origins_between, thin
+from cvaformer.training.fit.backbones import load_language_model
 
 TOKENS = 700  # of each kind in the t-SNE
 

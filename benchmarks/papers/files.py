@@ -8,8 +8,8 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import NotFoundError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.table import Table
+from cvaformer.data.time.frequency import Frequency
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from benchmarks.papers.files import TABLES, read_wide
 from benchmarks.papers.runs import Model, Run
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.predictor import Predictor
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.plan import plan_model
-from cvaformer.training.recipe import Recipe
-from cvaformer.training.split import origins_between
+from cvaformer.training.config.plan import plan_model
+from cvaformer.training.config.recipe import Recipe
+from cvaformer.training.config.split import origins_between
+from cvaformer.training.samples.examples import ExampleSource
 
 
 def measure(bench: Bench, run: Run) -> dict:

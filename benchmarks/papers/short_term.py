@@ -10,13 +10,13 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import COMPETITIONS, read_competition
 from benchmarks.papers.runs import Model, Run
 from cvaformer.data.arrays import Floats, Ints
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.windows import WindowCutter
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.split import SHORTEST_LOOKBACK
-from cvaformer.training.yardsticks import yardsticks
+from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.training.config.split import SHORTEST_LOOKBACK
+from cvaformer.training.samples.examples import ExampleSource
 
 
 def measure(bench: Bench, run: Run) -> dict:
@@ -50,7 +50,7 @@ def _source(cutter: WindowCutter, before_end: int | Ints) -> ExampleSource:
     starts, ends = cutter.table.bounds[:-1, None], cutter.table.bounds[1:, None]
     origins = ends - 1 - before_end
     long_enough = origins + 1 - starts >= cutter.layout.min_history
-    return ExampleSource(cutter, origins[long_enough], yardsticks(cutter, ends[:, 0]))
+    return ExampleSource(cutter, origins[long_enough], error_scales(cutter, ends[:, 0]))
 
 
 def _cutter(series: Sequence[Floats], model: Model) -> WindowCutter:

@@ -25,10 +25,10 @@ from benchmarks.serving.processes import our_command, running
 from benchmarks.serving.widths import at_width, made_up_rows
 from cvaformer.client import Client
 from cvaformer.data.options import TableOptions
-from cvaformer.data.stamps import format_times
+from cvaformer.data.time.stamps import format_times
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.model.store import ModelStore, parse_reference
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 
 WIDTHS = (1, 7, 21, 137, 862)
 TOKENS = 1724  # variables times ids, in a table

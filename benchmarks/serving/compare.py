@@ -16,9 +16,9 @@ from benchmarks.serving import machine, subject
 from benchmarks.serving.measure import CROWD, Figures, measure
 from benchmarks.serving.processes import our_command
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.cores import usable_cores
-from cvaformer.service.example import example_request
+from cvaformer.service.registry.example import example_request
 
 PRECISIONS = ("exact", "fast")
 PEERS = {"LitServe": "with_litserve", "mosec": "with_mosec"}

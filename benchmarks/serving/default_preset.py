@@ -8,8 +8,8 @@ from benchmarks.serving import subject
 from benchmarks.serving.compare import PRECISIONS, engine_alone
 from benchmarks.serving.measure import CROWD, measure
 from benchmarks.serving.processes import our_command
-from cvaformer.data.stamps import format_times
-from cvaformer.service.example import example_request
+from cvaformer.data.time.stamps import format_times
+from cvaformer.service.registry.example import example_request
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 import onnxruntime
 
-from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
+from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
 
 SIDE = 2048
 READ_BYTES = 2**30  # far more than any cache holds

@@ -20,8 +20,8 @@ from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
 from cvaformer.data.table import Table
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import Checkpoint
-from cvaformer.service.example import example_request
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.service.registry.example import example_request
 
 Result = TypeVar("Result")
 

@@ -11,7 +11,7 @@ import orjson
 from benchmarks.serving import subject, wrk
 from benchmarks.serving.processes import running
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 
 CROWD = 64
 TURNS = 10  # the answers that each caller waits for, at least

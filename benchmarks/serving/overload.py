@@ -16,8 +16,8 @@ import orjson
 from benchmarks import saved
 from benchmarks.serving import subject, wrk
 from benchmarks.serving.processes import our_command, running
-from cvaformer.service.example import example_request
 from cvaformer.service.http.refusals import LONGEST_REFUSAL_SECONDS
+from cvaformer.service.registry.example import example_request
 from cvaformer.service.settings import ServeSettings
 
 PAUSE_MS = 100

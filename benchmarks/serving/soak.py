@@ -24,8 +24,8 @@ from benchmarks.serving import subject
 from benchmarks.serving.processes import our_command, running
 from benchmarks.serving.traffic import Traffic, WrongAnswerError
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import MANIFEST, Checkpoint, seal
-from cvaformer.model.store import ModelStore
+from cvaformer.model.checkpoints.checkpoint import MANIFEST, Checkpoint, seal
+from cvaformer.model.checkpoints.store import ModelStore
 
 CALLERS = 32
 MOST_GROWTH = 1.1

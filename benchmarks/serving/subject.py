@@ -20,10 +20,10 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import Windows
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
 from cvaformer.model.predictor import TOKENS_A_RUN
-from cvaformer.model.store import ModelStore, parse_reference
 from cvaformer.service.forecasting import BATCH_TOKENS
 
 

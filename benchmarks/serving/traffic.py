@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.serving import subject
 from cvaformer.model import Forecaster
-from cvaformer.service.example import example_request
+from cvaformer.service.registry.example import example_request
 
 HISTORIES = 24
 TOLERANCE = 1e-3  # of a variable's deviation; any other history or version is far beyond it

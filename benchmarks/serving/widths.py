@@ -11,12 +11,12 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoint import RIDGE, WEIGHTS, Checkpoint, seal
-from cvaformer.model.manifest import Statistics
+from cvaformer.model.checkpoints.checkpoint import RIDGE, WEIGHTS, Checkpoint, seal
+from cvaformer.model.checkpoints.manifest import Statistics
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.networks.loading import build_network
-from cvaformer.model.store import ModelStore
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.export import write_network
+from cvaformer.training.export.graphs import write_network
+from cvaformer.training.samples.examples import ExampleSource
 
 CACHE = Path(__file__).parents[1] / "cache" / "widths"
 LEVEL = Statistics(mean=100, std=10, min=0, max=200)

@@ -12,8 +12,8 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import COMPETITIONS, TABLES, read_competition, read_wide
 from benchmarks.papers.runs import RUNS, Budget
 from cvaformer.data.windows import WindowCutter
-from cvaformer.training import loop
-from cvaformer.training.batch import Batch
+from cvaformer.training.fit import loop
+from cvaformer.training.samples.batch import Batch
 from tests.networks import LAYOUT, MEDIANS, random_inputs
 
 

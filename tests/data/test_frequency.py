@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
+from cvaformer.data.time.frequency import Frequency
 
 ALIASES = [
     *("15min", "h", "6h", "D", "3D", "B", "W-TUE", "2W-SUN", "MS", "ME", "2MS", "BME", "BMS"),

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
-from cvaformer.data.stamps import anchor_at, anchor_rows, format_times
+from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.stamps import anchor_at, anchor_rows, format_times
 
 BERLIN = "Europe/Berlin"
 HOURLY = Frequency("h")

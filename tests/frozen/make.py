@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model import Forecaster
-from cvaformer.model.manifest import FORMAT
+from cvaformer.model.checkpoints.manifest import FORMAT
 from cvaformer.training.demo import synthetic_site
 from tests.tiny import save_backbone, train_tiny
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from cvaformer.model import Forecaster
-from cvaformer.model.manifest import FORMAT
-from cvaformer.training.recipe import Recipe
+from cvaformer.model.checkpoints.manifest import FORMAT
+from cvaformer.training.config.recipe import Recipe
 from tests.frozen.make import HORIZON, MODELS, answer
 
 FOLDERS = [Path(__file__).parent / f"format-{number + 1}" for number in range(FORMAT)]

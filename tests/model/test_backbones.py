@@ -5,8 +5,8 @@ from safetensors.torch import load_file, save_file
 
 from cvaformer.data.errors import InputError
 from cvaformer.model.networks.loading import build_network, fold
-from cvaformer.model.settings import NetworkSettings
-from cvaformer.training.pretrained import prepare_recipe, start_network
+from cvaformer.model.networks.settings import NetworkSettings
+from cvaformer.training.fit.backbones import prepare_recipe, start_network
 from tests.networks import FAMILIES, LAYOUT, random_inputs, start, stirred
 
 

@@ -12,14 +12,15 @@ import torch
 
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import MANIFEST, Checkpoint, _content_checksum
+from cvaformer.model.checkpoints.checkpoint import MANIFEST, Checkpoint, _content_checksum
+from cvaformer.model.checkpoints.manifest import FastCheck
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines import bfloat16, choose, torch_engine
 from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.manifest import FastCheck
 from cvaformer.model.networks.loading import fold
-from cvaformer.model.store import ModelStore
-from cvaformer.training import precision, run
-from cvaformer.training.examples import ExampleSource
+from cvaformer.training import run
+from cvaformer.training.export import precision
+from cvaformer.training.samples.examples import ExampleSource
 from tests.networks import FAMILIES, random_inputs, start, stirred
 from tests.tiny import save_weights_only, train_tiny
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import CheckpointError
+from cvaformer.model.checkpoints.checkpoint import CheckpointError
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ import pytest
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, seal
+from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, seal
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.networks.loading import load_network
-from cvaformer.model.store import ModelStore
-from cvaformer.training import eight_bits, export
-from cvaformer.training.examples import ExampleSource
+from cvaformer.training.export import eight_bits
+from cvaformer.training.export import graphs as export
+from cvaformer.training.samples.examples import ExampleSource
 
 
 @pytest.fixture(scope="module")

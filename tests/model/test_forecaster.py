@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning, PartialForecastError
 from cvaformer.data.options import TableOptions
+from cvaformer.evaluation.evaluate import evaluate
 from cvaformer.model import Forecaster
-from cvaformer.training.evaluation import evaluate
 
 DECILES = [level / 10 for level in range(1, 10)]
 

@@ -4,10 +4,10 @@ import torch
 from torch.nn import functional
 from transformers import GPT2Model
 
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.loading import fold, load_network
 from cvaformer.model.networks.prototypes import Alignment, principal_words
-from cvaformer.model.store import ModelStore
 from tests.networks import random_inputs
 
 

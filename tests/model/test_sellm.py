@@ -10,12 +10,12 @@ from cvaformer.data.windows import Windows
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.loading import fold
 from cvaformer.model.networks.semantic_space import FreeSpace
+from cvaformer.model.networks.settings import TSCCSettings
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
 from cvaformer.model.networks.tscc import TSCC
-from cvaformer.model.settings import TSCCSettings
-from cvaformer.training.batch import Batch
-from cvaformer.training.objectives.segments import SegmentObjective
-from cvaformer.training.presets import SELLM_PRESETS
+from cvaformer.training.config.presets import SELLM_PRESETS
+from cvaformer.training.fit.objectives.segments import SegmentObjective
+from cvaformer.training.samples.batch import Batch
 from tests.networks import FAMILIES, LAYOUT, MEDIANS, random_inputs, start, stirred
 
 VARIANTS = [

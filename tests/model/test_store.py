@@ -13,16 +13,16 @@ from typer.testing import CliRunner
 
 from cvaformer.cli import app
 from cvaformer.data.errors import InputError, NotFoundError
-from cvaformer.model.checkpoint import MANIFEST, CheckpointError, seal
-from cvaformer.model.store import ModelStore, parse_reference
+from cvaformer.model.checkpoints.checkpoint import MANIFEST, CheckpointError, seal
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 
 DAY = 24 * 3600
 
 # These scripts fork, which spares each process the second that the imports take.
 PUBLISHER = """
 import itertools, os, signal, sys
-from cvaformer.model.checkpoint import seal
-from cvaformer.model.store import ModelStore
+from cvaformer.model.checkpoints.checkpoint import seal
+from cvaformer.model.checkpoints.store import ModelStore
 
 store = ModelStore(sys.argv[1])
 manifest = store.open("m", 1).manifest

@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 
-from cvaformer.service import limits
+from cvaformer.api import limits
 
 NAMES = ("load", "solar", "temperature", "occupancy")
 HISTORY = {name: [1.0, 2.0, 3.0] for name in NAMES}

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvaformer.data.frequency import Frequency
-from cvaformer.data.stamps import anchor_at
+from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.stamps import anchor_at
+from cvaformer.evaluation.evaluate import evaluate
 from cvaformer.model import Forecaster
-from cvaformer.model.store import ModelStore
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.service.live.drift import drifted
 from cvaformer.service.live.ledger import Ledger, Pending
 from cvaformer.service.live.scoring import WORST_ERROR
 from cvaformer.service.metrics import Metrics
-from cvaformer.training.evaluation import evaluate
 from tests.servers import running_server, wait_for
 from tests.service.tables import request_for
 from tests.tiny import train_tiny

@@ -11,12 +11,12 @@ import pytest
 
 from cvaformer.data.errors import InputError
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoint import GRAPH, MANIFEST, Checkpoint, seal
+from cvaformer.model.checkpoints.checkpoint import GRAPH, MANIFEST, Checkpoint, seal
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.engine import DeviceError
-from cvaformer.model.store import ModelStore
 from cvaformer.service.metrics import VERSIONS_KEPT
+from cvaformer.service.registry.versions import VersionCache
 from cvaformer.service.settings import ServeSettings
-from cvaformer.service.versions import VersionCache
 from tests.servers import running_server, wait_for
 from tests.service.tables import request_for
 
@@ -165,7 +165,7 @@ def test_a_bad_checkpoint_is_refused_until_it_is_mended(
 
 def test_a_device_that_does_not_work_is_not_tried_at_every_poll(models, monkeypatch):
     load = Mock(side_effect=DeviceError("CUDA does not work here."))
-    monkeypatch.setattr("cvaformer.service.versions.ServedModel", load)
+    monkeypatch.setattr("cvaformer.service.registry.versions.ServedModel", load)
     cache = VersionCache(ModelStore(models), ServeSettings())
 
     for _ in range(2):

@@ -5,10 +5,10 @@ import pytest
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning
+from cvaformer.evaluation.evaluate import evaluate
+from cvaformer.evaluation.report.page import render_report
 from cvaformer.model import Forecaster
 from cvaformer.training import train
-from cvaformer.training.evaluation import evaluate
-from cvaformer.training.report.page import render_report
 from tests.networks import save_family
 from tests.servers import running_server
 from tests.tiny import CONFIGS, train_tiny

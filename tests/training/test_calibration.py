@@ -7,8 +7,8 @@ import pytest
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.quantiles import LEVELS
-from cvaformer.training import calibrate
-from cvaformer.training.examples import ExampleSource
+from cvaformer.training.combine import calibrate
+from cvaformer.training.samples.examples import ExampleSource
 from tests.networks import LAYOUT
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cvaformer.evaluation.evaluate import evaluate
+from cvaformer.evaluation.report.charts import Charts
+from cvaformer.evaluation.report.page import render_report
+from cvaformer.evaluation.verdict import describe_parts, describe_training
 from cvaformer.model import Forecaster
 from cvaformer.training.demo import synthetic_site
-from cvaformer.training.evaluation import evaluate
-from cvaformer.training.report.charts import Charts
-from cvaformer.training.report.page import render_report
-from cvaformer.training.verdict import describe_parts, describe_training
 
 
 @pytest.fixture(scope="module")

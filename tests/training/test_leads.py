@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from cvaformer.data.forecasts import ForecastWarning
-from cvaformer.model.settings import Lead
+from cvaformer.evaluation.verdict import describe_training
+from cvaformer.model.networks.settings import Lead
 from cvaformer.training import train
-from cvaformer.training.verdict import describe_training
 
 DAYS = pd.date_range("2022-01-03", periods=900, freq="D", name="date")
 

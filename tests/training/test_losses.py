@@ -6,10 +6,10 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
 from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.loading import load_network
-from cvaformer.training.batch import Batch
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.objectives.branches import BranchObjective
-from cvaformer.training.presets import PRESETS
+from cvaformer.training.config.presets import PRESETS
+from cvaformer.training.fit.objectives.branches import BranchObjective
+from cvaformer.training.samples.batch import Batch
+from cvaformer.training.samples.examples import ExampleSource
 
 TEXTUAL = {
     f"textual.{part}" for part in ("invariant", "dynamic", "confounder", "alignment", "gate")

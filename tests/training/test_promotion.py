@@ -11,13 +11,13 @@ from cvaformer.cli import app
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoint import MANIFEST, seal
-from cvaformer.model.manifest import Score
-from cvaformer.model.store import ModelStore
+from cvaformer.model.checkpoints.checkpoint import MANIFEST, seal
+from cvaformer.model.checkpoints.manifest import Score
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training import NotPromotedError
 from cvaformer.training.demo import synthetic_site
-from cvaformer.training.promotion import promote_if_safe
-from cvaformer.training.provenance import provenance
+from cvaformer.training.publish.promotion import promote_if_safe
+from cvaformer.training.publish.provenance import provenance
 
 WEEKS = 6 * 7 * 24  # rows that the served version knows
 

@@ -4,10 +4,10 @@ import pytest
 
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.training.plan import plan_model
-from cvaformer.training.presets import PRESETS
-from cvaformer.training.split import origins_between, split_as_given
-from cvaformer.training.yardsticks import yardsticks
+from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.training.config.plan import plan_model
+from cvaformer.training.config.presets import PRESETS
+from cvaformer.training.config.split import origins_between, split_as_given
 
 
 def planned(table, parts, horizon, preset):
@@ -27,7 +27,7 @@ def test_etth1_has_the_standard_windows_and_scaler(real_data):
     counts = [len(origins_between(cutter, *edges[n : n + 2], layout.lookback)) for n in range(3)]
     assert counts == [8449, 2785, 2785]
     frame = pd.read_csv(real_data / "bench/ETTh1.csv.gz")[list(layout.columns)]
-    np.testing.assert_allclose(yardsticks(cutter, split.training)[0], frame[:8640].std(ddof=0))
+    np.testing.assert_allclose(error_scales(cutter, split.training)[0], frame[:8640].std(ddof=0))
 
 
 def test_fractions_truncate_as_the_usual_protocol_does(site):

@@ -7,8 +7,10 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning
 from cvaformer.data.options import TableOptions
 from cvaformer.model import Forecaster
-from cvaformer.model.store import ModelStore
-from cvaformer.training import export, loop, train
+from cvaformer.model.checkpoints.store import ModelStore
+from cvaformer.training import train
+from cvaformer.training.export import graphs as export
+from cvaformer.training.fit import loop
 from tests.tiny import CONFIGS, QUICK, train_tiny
 
 THOROUGH = CONFIGS["default"] | {
@@ -76,6 +78,7 @@ def test_the_time_limit_ends_the_fitting(fit, site, capsys):
 
 
 def test_bfloat16_autocast_trains(fit, site, monkeypatch):
+    monkeypatch.setattr(loop, "bfloat16_is_faster", lambda _: False)
     exact = fit(site, preset="paper").checkpoint.manifest.scores.forecasters["model"].mae
     monkeypatch.setattr(loop, "bfloat16_is_faster", lambda _: True)
     rounded = fit(site, preset="paper").checkpoint.manifest.scores.forecasters["model"].mae

@@ -4,12 +4,12 @@ import pytest
 
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.training import variations
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.plan import plan_model
-from cvaformer.training.presets import PRESETS
-from cvaformer.training.split import origins_between
-from cvaformer.training.yardsticks import yardsticks
+from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.training.config.plan import plan_model
+from cvaformer.training.config.presets import PRESETS
+from cvaformer.training.config.split import origins_between
+from cvaformer.training.samples import augmentation as variations
+from cvaformer.training.samples.examples import ExampleSource
 from tests.networks import LAYOUT
 
 TRAINING_ROWS = 300
@@ -25,11 +25,11 @@ def vary(frame, seed, known=()):
     )
     cutter, random = WindowCutter(table, layout), np.random.default_rng(seed)
     origins = origins_between(cutter, starts, ends, layout.lookback)
-    source = ExampleSource(cutter, origins, yardsticks(cutter, ends))
+    source = ExampleSource(cutter, origins, error_scales(cutter, ends))
     drawn = random.choice(origins, 200)
     subset = source.draw_subset(len(drawn), 2, random)
-    *cut, strangers = variations.cut_varied(source, drawn, subset, 1.0, random)
-    return source.examples(*cut), strangers
+    *cut, synthetic = variations.cut_varied(source, drawn, subset, 1.0, random)
+    return source.examples(*cut), synthetic
 
 
 def daily(columns):
@@ -49,11 +49,11 @@ def test_variations_read_nothing_after_the_training_rows(seed):
 
 
 def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monkeypatch):
-    monkeypatch.setattr(variations, "SWOLLEN", 0)
+    monkeypatch.setattr(variations, "RESCALED", 0)
     driver = np.random.default_rng(0).normal(size=400)
     frame = daily({"follower": driver, "weekly": np.arange(400) % 7, "driver": driver})
-    examples, strangers = vary(frame, 0, known=("driver",))
-    own, inputs = ~strangers, examples.inputs
+    examples, synthetic = vary(frame, 0, known=("driver",))
+    own, inputs = ~synthetic, examples.inputs
     assert 0.2 < own.mean() < 0.6
     assert not inputs["calendar"][~own].any()
     assert not inputs["known"][~own].any()
@@ -67,5 +67,5 @@ def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monk
 
 def test_a_long_window_with_no_season_swells_within_reason():
     layout = LAYOUT.changed(lookback=2016, horizon=1)
-    factors = variations._swell(layout, 500, np.random.default_rng(0))
+    factors = variations._scale_drift(layout, 500, np.random.default_rng(0))
     assert 2 < factors.max() < 100

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.serving.peers.setup import Setup
+from cvaformer.api.schemas import ForecastRequest
 from cvaformer.data.arrays import Floats
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.windows import Windows
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.choose import open_engine
 from cvaformer.model.engines.cores import usable_cores
 from cvaformer.model.engines.engine import Engine
 from cvaformer.model.predictor import Predictor
-from cvaformer.service.schemas import ForecastRequest
-from cvaformer.service.window import WindowBuilder
+from cvaformer.service.forecasts.window import WindowBuilder
 
 
 class PeerModel:

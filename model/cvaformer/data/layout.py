@@ -8,8 +8,8 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.record import Record
+from cvaformer.data.time.frequency import Frequency
 
 MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
 
@@ -25,7 +25,7 @@ class Layout(Record):
     timezone: str | None
     seasons: tuple[int, ...]  # in steps, shortest first
     uses_calendar: bool
-    many_series: bool  # then levels differ by id, and each window is its own yardstick
+    many_series: bool  # then levels differ by id, and each window is its own error scale
     scaling: dict[str, tuple[float, float]]  # mean and deviation over the training rows
     non_negative: tuple[str, ...]  # targets that rest on a floor of zero
     mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cvaformer.data import clock
-from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
+from cvaformer.data.time import clock
+from cvaformer.data.time.stamps import format_times
 from cvaformer.data.wording import counted, listed, quoted
 
 _MOST_LINES = 12  # of variables, of columns left out and of notes

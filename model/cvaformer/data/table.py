@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
+from cvaformer.data.time.frequency import Frequency
 
 
 @dataclass(frozen=True)

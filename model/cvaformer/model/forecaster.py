@@ -19,12 +19,12 @@ from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter, latest_origins
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.choose import open_engine
 from cvaformer.model.engines.engine import RUNS_AT_ONCE, Device, EngineName, Precision
 from cvaformer.model.predictor import NOT_FINITE, Predictor
 from cvaformer.model.quantiles import as_levels, at_levels
-from cvaformer.model.store import ModelStore, parse_reference
 
 
 class Forecaster:

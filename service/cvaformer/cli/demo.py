@@ -18,14 +18,14 @@ def demo(
     device: DeviceFlag = "auto",
 ) -> None:
     """Write a synthetic table, and train the model `demo` on it."""
-    from cvaformer.model.store import ModelStore
+    from cvaformer.model.checkpoints.store import ModelStore
 
     if if_empty and ModelStore(models).names():
         return
     let_idle_threads_sleep()
 
+    from cvaformer.evaluation.verdict import describe_training
     from cvaformer.training.demo import train_demo
-    from cvaformer.training.verdict import describe_training
 
     checkpoint, table, request = train_demo(models, backbone, device)
     typer.echo(describe_training(checkpoint))

@@ -31,15 +31,15 @@ def evaluate(
     """Backtest a model beside the last value, seasonal naive and a ridge regression."""
     import orjson
 
+    from cvaformer.evaluation import evaluate as evaluation
     from cvaformer.model import Forecaster
-    from cvaformer.training import evaluation
 
     check_destination(report, "--report", (".html", ".htm"), table)
     forecaster = Forecaster.load(models, model, device=device)
     result = evaluation.evaluate(forecaster, forecaster.read(table, options))
     typer.echo(orjson.dumps(result.describe()) if as_json else result.summarise())
     if report:
-        from cvaformer.training.report.page import render_report
+        from cvaformer.evaluation.report.page import render_report
 
         report.write_text(render_report(result), encoding="utf-8")
         typer.echo(f"Wrote {report}", err=True)

@@ -56,7 +56,7 @@ def forecast(
         result = forecaster.forecast_table(forecaster.read(table, options), horizon, levels)
     write_forecasts(result.frame, output)
     if plot:
-        from cvaformer.training.report.forecast_plot import plot_forecasts
+        from cvaformer.evaluation.report.forecast_plot import plot_forecasts
 
         plot_forecasts(result.table, result.frame, plot)
     for line in by_id(result.warnings[:MOST_WARNINGS]):

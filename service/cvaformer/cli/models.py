@@ -9,7 +9,7 @@ from cvaformer.cli.flags import MODELS, JsonFlag, ModelsFlag
 from cvaformer.data.errors import InputError
 
 if TYPE_CHECKING:
-    from cvaformer.model.store import ModelStore
+    from cvaformer.model.checkpoints.store import ModelStore
 
 app = typer.Typer(help="List, promote, roll back and prune versions.", no_args_is_help=True)
 
@@ -58,8 +58,8 @@ def show(
 ) -> None:
     """Check a version's files and describe it. Default: the promoted one, or else the latest."""
     from cvaformer.data.wording import listed
-    from cvaformer.model.store import parse_reference
-    from cvaformer.training.verdict import describe_training
+    from cvaformer.evaluation.verdict import describe_training
+    from cvaformer.model.checkpoints.store import parse_reference
 
     store = _store(models)
     name, version = parse_reference(reference)
@@ -118,6 +118,6 @@ def prune(
 
 
 def _store(models: Path) -> "ModelStore":
-    from cvaformer.model.store import ModelStore
+    from cvaformer.model.checkpoints.store import ModelStore
 
     return ModelStore(models)

@@ -33,7 +33,7 @@ def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
     """CSV on standard output, unless there is a path."""
     import pandas as pd
 
-    from cvaformer.data.stamps import format_times
+    from cvaformer.data.time.stamps import format_times
 
     ending = path.suffix.lower() if path else ""
     if path and ending == ".parquet":

@@ -64,7 +64,7 @@ def train(
     let_idle_threads_sleep()
 
     from cvaformer import training
-    from cvaformer.training.verdict import describe_training
+    from cvaformer.evaluation.verdict import describe_training
 
     try:
         checkpoint = training.train(

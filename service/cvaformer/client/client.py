@@ -14,13 +14,13 @@ from cvaformer.client.connection import Connection, ServerError
 from cvaformer.client.job import Job
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import TableForecasts
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.table import Table
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
-from cvaformer.model.store import NAME, parse_reference
+from cvaformer.model.checkpoints.store import NAME, parse_reference
 
 BATCHES_AT_ONCE = 3  # one in the engine, one being parsed and one on its way back
 

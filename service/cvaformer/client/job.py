@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from cvaformer.api import limits
+from cvaformer.api.errors import ServiceError
 from cvaformer.client.connection import ServerError
-from cvaformer.data.clock import instants
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.layout import as_horizon
-from cvaformer.data.stamps import format_times
 from cvaformer.data.table import Table
+from cvaformer.data.time.clock import instants
+from cvaformer.data.time.stamps import format_times
 from cvaformer.data.windows import latest_origins
 from cvaformer.model.quantiles import as_levels
-from cvaformer.service import limits
-from cvaformer.service.errors import ServiceError
 
 # Well within the service's limits, so that a job leaves room for other callers.
 TOKENS_A_BATCH = min(512, limits.MAX_BATCH_ITEMS)

@@ -9,17 +9,17 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
+from cvaformer.api import limits
+from cvaformer.api.errors import ServiceError, TooLargeError, as_service_error
 from cvaformer.data.errors import InputError
-from cvaformer.service import limits
-from cvaformer.service.answers import Answer, answer_all
-from cvaformer.service.batcher import Batcher, Runner
-from cvaformer.service.budget import Claim
-from cvaformer.service.catalog import Catalog, Entry
-from cvaformer.service.errors import ServiceError, TooLargeError, as_service_error
+from cvaformer.service.forecasts.answers import Answer, answer_all
+from cvaformer.service.forecasts.parsing import batch_items, check_request, read_json
+from cvaformer.service.forecasts.question import Question
 from cvaformer.service.live.monitor import Monitor
-from cvaformer.service.parsing import batch_items, check_request, read_json
-from cvaformer.service.question import Question
-from cvaformer.service.served import ServedModel
+from cvaformer.service.registry.catalog import Catalog, Entry
+from cvaformer.service.registry.served import ServedModel
+from cvaformer.service.scheduling.batcher import Batcher, Runner
+from cvaformer.service.scheduling.budget import Claim
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ fault. Counting failed requests instead would let one caller take a sound replic
 import asyncio
 import logging
 
-from cvaformer.service.batcher import Batcher
-from cvaformer.service.catalog import Catalog
-from cvaformer.service.errors import ServiceError
+from cvaformer.api.errors import ServiceError
 from cvaformer.service.forecasting import ModelRunner
+from cvaformer.service.registry.catalog import Catalog
+from cvaformer.service.scheduling.batcher import Batcher
 
 logger = logging.getLogger(__name__)
 

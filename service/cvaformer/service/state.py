@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from cvaformer.api.errors import NotReadyError
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
-from cvaformer.service.batcher import STOPPED, Batcher
-from cvaformer.service.catalog import NO_MODEL, Catalog
-from cvaformer.service.errors import NotReadyError
 from cvaformer.service.forecasting import Forecasting
 from cvaformer.service.live.monitor import Monitor
 from cvaformer.service.metrics import Metrics
+from cvaformer.service.registry.catalog import NO_MODEL, Catalog
+from cvaformer.service.scheduling.batcher import STOPPED, Batcher
 from cvaformer.service.self_check import FAILING, SelfCheck
 from cvaformer.service.settings import MEGABYTE, ServeSettings
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cvaformer.training.promotion import NotPromotedError
+from cvaformer.training.publish.promotion import NotPromotedError
 
 if TYPE_CHECKING:
-    from cvaformer.training.job import train
+    from cvaformer.training.entry import train
 
 __all__ = ["NotPromotedError", "train"]
 
@@ -14,6 +14,6 @@ def __getattr__(name: str) -> Any:
     """Import torch only for training: a backtest does without it."""
     if name != "train":
         raise AttributeError(name)
-    from cvaformer.training.job import train
+    from cvaformer.training.entry import train
 
     return train

@@ -7,9 +7,9 @@ import orjson
 import pandas as pd
 
 from cvaformer.data.arrays import Floats
-from cvaformer.model.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import Device
-from cvaformer.training.job import train
+from cvaformer.training.entry import train
 
 HORIZON = 24
 DAYS = 140

@@ -15,27 +15,27 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoint import RIDGE, Checkpoint, seal
+from cvaformer.evaluation.backtest import backtest
+from cvaformer.evaluation.error_scales import error_scales, held_out_error_scales
+from cvaformer.model.checkpoints.checkpoint import RIDGE, Checkpoint, seal
+from cvaformer.model.checkpoints.manifest import Manifest
+from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.manifest import Manifest
 from cvaformer.model.networks.blend import PARTS, Blend
 from cvaformer.model.networks.loading import Network, load_network
 from cvaformer.model.networks.sellm import SELLM
 from cvaformer.model.predictor import Predictor
-from cvaformer.model.store import ModelStore
-from cvaformer.training.backtest import backtest
-from cvaformer.training.calibrate import calibrate, needed_stretches
-from cvaformer.training.examples import ExampleSource
-from cvaformer.training.export import write_network
-from cvaformer.training.fitting import Fitter
-from cvaformer.training.loop import Surroundings
-from cvaformer.training.precision import check_bfloat16
-from cvaformer.training.pretrained import start_network
-from cvaformer.training.provenance import fingerprint, provenance, with_parent
-from cvaformer.training.recipe import Recipe
-from cvaformer.training.resume import SavedState
-from cvaformer.training.split import Split, origins_between, series_ends
-from cvaformer.training.yardsticks import held_out_yardsticks, yardsticks
+from cvaformer.training.combine.calibrate import calibrate, needed_stretches
+from cvaformer.training.config.recipe import Recipe
+from cvaformer.training.config.split import Split, origins_between, series_ends
+from cvaformer.training.export.graphs import write_network
+from cvaformer.training.export.precision import check_bfloat16
+from cvaformer.training.fit.backbones import start_network
+from cvaformer.training.fit.fitter import Fitter
+from cvaformer.training.fit.loop import Surroundings
+from cvaformer.training.fit.resume import SavedState
+from cvaformer.training.publish.provenance import fingerprint, provenance, with_parent
+from cvaformer.training.samples.examples import ExampleSource
 
 REFIT_TIME_SHARE = 0.3
 
@@ -59,7 +59,7 @@ class Run:
             ExampleSource(
                 cutter,
                 origins_between(cutter, start, stop, layout.min_history),
-                held_out_yardsticks(cutter, split.training, stop),
+                held_out_error_scales(cutter, split.training, stop),
             )
             for start, stop in ((split.training, split.validation), (split.validation, split.test))
         )
@@ -166,7 +166,7 @@ def _fitting_source(cutter: WindowCutter, recipe: Recipe, ends: Ints) -> Example
             f"No series has the {history + layout.horizon} rows of one training window, with "
             "values in it. Add rows, or shorten --horizon."
         )
-    return ExampleSource(cutter, origins, yardsticks(cutter, ends))
+    return ExampleSource(cutter, origins, error_scales(cutter, ends))
 
 
 def _parts(network: Network) -> dict[str, float]:

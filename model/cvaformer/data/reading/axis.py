@@ -4,13 +4,13 @@ from datetime import UTC, tzinfo
 
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
-from cvaformer.data.clock import DAY
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import zones
 from cvaformer.data.reading.dates import Reading
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY
+from cvaformer.data.time.frequency import Frequency
 
 
 def time_axis(

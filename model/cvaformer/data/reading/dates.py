@@ -13,12 +13,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
-from cvaformer.data.clock import DAY, HOUR, MINUTE, SECOND
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.sheet import distinct
 from cvaformer.data.reading.vocabulary import MONTH_NUMBERS, plain
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
 
 UNREAD = np.iinfo(np.int64).min  # as NaT is stored
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")

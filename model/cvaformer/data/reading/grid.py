@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.reading.rows import Rows
 from cvaformer.data.reading.spacing import Placement
 from cvaformer.data.table import Table
+from cvaformer.data.time import clock
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import counted, listed, moment
 
 _MOST_ABSENT_CELLS = 200_000_000

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import counts, grid, roles, sentinels, spacing
 from cvaformer.data.reading import variables as columns
@@ -26,6 +24,8 @@ from cvaformer.data.reading.until import KnownAhead, rows_until, without_later_z
 from cvaformer.data.reading.untimed import rows_with_times
 from cvaformer.data.reading.zones import zone_name
 from cvaformer.data.table import Table
+from cvaformer.data.time import clock
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import counted
 
 _NO_OPTIONS = TableOptions()

@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import vocabulary
 from cvaformer.data.reading.dates import Reading, looks_like_date
@@ -15,6 +14,7 @@ from cvaformer.data.reading.ids import NO_ID, find_id_columns, is_label_name, re
 from cvaformer.data.reading.numbers import mostly_numbers
 from cvaformer.data.reading.sheet import Sheet
 from cvaformer.data.reading.time_columns import find_time_columns, holds_dates, with_time_of_day
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
 
 

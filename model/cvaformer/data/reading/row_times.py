@@ -9,11 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Floats, Ints
-from cvaformer.data.clock import DAY, SECOND
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency, month_numbers
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import dates, vocabulary
 from cvaformer.data.reading.dates import UNREAD, Reading
@@ -22,6 +19,9 @@ from cvaformer.data.reading.sheet import Sheet, distinct, is_text, matches, samp
 from cvaformer.data.reading.short_days import on_the_clock
 from cvaformer.data.reading.spacing import regularity
 from cvaformer.data.reading.vocabulary import is_called, mentions
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY, SECOND
+from cvaformer.data.time.frequency import Frequency, month_numbers
 from cvaformer.data.wording import quoted
 
 _PERIODS = {"Q": vocabulary.QUARTER, "W": vocabulary.WEEK, "D": vocabulary.DAY_OF_YEAR}

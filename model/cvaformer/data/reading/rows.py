@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.time import clock
 from cvaformer.data.wording import moment, quoted
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
-from cvaformer.data.clock import DAY, HOUR
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.dates import Reading
 from cvaformer.data.reading.zones import CHANGING_ZONES
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY, HOUR
 from cvaformer.data.wording import moment
 
 

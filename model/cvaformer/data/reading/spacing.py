@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
-from cvaformer.data.clock import DAY, HOUR, MINUTE, SECOND
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import MONTHS, WEEKDAYS, Frequency, month_numbers
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
+from cvaformer.data.time.frequency import MONTHS, WEEKDAYS, Frequency, month_numbers
 from cvaformer.data.wording import counted, moment
 
 _MONTH = 30.44 * DAY

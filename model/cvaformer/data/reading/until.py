@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Floats
-from cvaformer.data.clock import DAY
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
 from cvaformer.data.reading.dates import read_dates
 from cvaformer.data.reading.rows import Rows
 from cvaformer.data.table import Table
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import moment, quoted
 
 _PERIOD = re.compile(r"[12]\d{3}(-0[1-9]|-1[0-2]|-?[Qq][1-4])?")

@@ -7,7 +7,6 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading import vocabulary
@@ -18,6 +17,7 @@ from cvaformer.data.reading.rows import Rows
 from cvaformer.data.reading.sheet import UNNAMED, Sheet, sample_text
 from cvaformer.data.reading.spacing import Placement
 from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.time import clock
 from cvaformer.data.wording import listed, moment, quoted
 
 _BLOCK = 4096

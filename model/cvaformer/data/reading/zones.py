@@ -5,10 +5,10 @@ from datetime import UTC, timedelta, timezone, tzinfo
 import numpy as np
 import pandas as pd
 
-from cvaformer.data import clock
 from cvaformer.data.arrays import Bools, Ints
-from cvaformer.data.clock import DAY, HOUR
 from cvaformer.data.errors import InputError
+from cvaformer.data.time import clock
+from cvaformer.data.time.clock import DAY, HOUR
 from cvaformer.data.wording import moment
 
 # One well-known zone for each common rule and offset of summer time.

@@ -9,9 +9,9 @@ from typing import get_args
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.wording import listed
-from cvaformer.model.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
+from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
+from cvaformer.model.checkpoints.manifest import FastCheck, Manifest
 from cvaformer.model.engines.engine import Device, DeviceError, Engine, EngineName, Precision
-from cvaformer.model.manifest import FastCheck, Manifest
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Floats
-from cvaformer.model.checkpoint import FAST_GRAPH
+from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH
 from cvaformer.model.engines.cores import machine_cores, usable_cores
 from cvaformer.model.engines.engine import DeviceError, Precision
 from cvaformer.model.engines.huge_pages import in_huge_pages

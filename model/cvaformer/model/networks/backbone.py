@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 from cvaformer.model.networks.families import FAMILIES, first_blocks
+from cvaformer.model.networks.settings import NetworkSettings, SELLMSettings
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
-from cvaformer.model.settings import NetworkSettings, SELLMSettings
 
 
 class NoPositions(nn.Module):

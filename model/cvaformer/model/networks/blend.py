@@ -9,8 +9,8 @@ from cvaformer.data.layout import Layout
 from cvaformer.model.networks.contract import Inputs, Outputs
 from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.leads import Leads
+from cvaformer.model.networks.settings import Lead, StepHeadSettings
 from cvaformer.model.networks.step_head import StepHeads
-from cvaformer.model.settings import Lead, StepHeadSettings
 
 PARTS = ("linear", "steps", "temporal", "textual", "seasonal_naive", "last_value")
 

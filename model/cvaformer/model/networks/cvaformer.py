@@ -12,7 +12,7 @@ from cvaformer.data.prepare import PRIORS
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs, Outputs
 from cvaformer.model.networks.prototypes import Alignment, principal_words
-from cvaformer.model.settings import NetworkSettings
+from cvaformer.model.networks.settings import NetworkSettings
 
 
 class VariableEmbedding(nn.Module):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.settings import Lead
+from cvaformer.model.networks.settings import Lead
 
 OWN_FEATURES = 3  # the first ones, which say nothing of the leader
 

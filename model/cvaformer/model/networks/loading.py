@@ -4,14 +4,14 @@ from safetensors.torch import load_file
 from torch import nn
 
 from cvaformer.data.layout import Layout
-from cvaformer.model.checkpoint import WEIGHTS, Checkpoint
+from cvaformer.model.checkpoints.checkpoint import WEIGHTS, Checkpoint
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.prototypes import Alignment
 from cvaformer.model.networks.sellm import SELLM
+from cvaformer.model.networks.settings import NetworkSettings
 from cvaformer.model.networks.tscc import TSCC
-from cvaformer.model.settings import NetworkSettings
 
 Network = CVAformer | Blend | SELLM
 

@@ -17,8 +17,8 @@ from cvaformer.model.networks.semantic_space import (
     PrincipalSpace,
     SemanticSpace,
 )
+from cvaformer.model.networks.settings import NetworkSettings, SELLMSettings
 from cvaformer.model.networks.tscc import TSCC
-from cvaformer.model.settings import NetworkSettings, SELLMSettings
 
 # Fresh layers shrink a segment to about a sixth, and the blocks expect tokens of size 1. Smaller
 # ones would be lost among the positions.

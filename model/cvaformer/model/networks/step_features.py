@@ -9,7 +9,7 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import CALENDAR_SIZES, SLOTS_A_DAY
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.profiles import SeasonalProfiles, latest_averages
-from cvaformer.model.settings import StepHeadSettings
+from cvaformer.model.networks.settings import StepHeadSettings
 
 RECENT = 4  # the latest values that every step sees
 SPANS = (3, 12, 48)  # of the recent averages, beside the seasons

@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.contract import Inputs
+from cvaformer.model.networks.settings import StepHeadSettings
 from cvaformer.model.networks.step_features import StepFeatures
 from cvaformer.model.quantiles import MIDDLE
-from cvaformer.model.settings import StepHeadSettings
 
 
 class StepForecast(NamedTuple):
@@ -51,16 +51,16 @@ class StepHeads(nn.Module):
         self.output = MemberLinear(settings.members, settings.width, sum(self.sizes), gain=0.1)
 
     def forward(
-        self, inputs: Inputs, linear: Tensor, steps: Tensor | slice, strangers: Tensor | None = None
+        self, inputs: Inputs, linear: Tensor, steps: Tensor | slice, synthetic: Tensor | None = None
     ) -> StepForecast:
         """Forecast those `steps`, given the linear path's (batch, target, horizon).
 
-        `strangers` (batch,) marks training windows that are of none of the model's targets.
+        `synthetic` (batch,) marks training windows that are of none of the model's targets.
         """
         candidates, by_step, by_target, by_time = self.features(inputs, linear, steps)
         identity = functional.embedding(inputs.targets, self.identity)
-        if strangers is not None:
-            identity = identity.masked_fill(strangers[:, None, None], 0)
+        if synthetic is not None:
+            identity = identity.masked_fill(synthetic[:, None, None], 0)
         own = self.from_target(by_target) + identity
         hidden = self.from_step(by_step) + own[:, :, None] + self.from_time(by_time)[:, None]
         hidden = hidden.relu().reshape(-1, self.members, hidden.shape[-1] // self.members)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvaformer.model.settings import TSCCSettings
+from cvaformer.model.networks.settings import TSCCSettings
 
 VAE_HIDDEN, VAE_LATENT = 32, 8
 

@@ -5,7 +5,7 @@ import hmac
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cvaformer.service.errors import UnauthorizedError
+from cvaformer.api.errors import UnauthorizedError
 from cvaformer.service.http.head import header
 
 OPEN_ROUTES = ("/health", "/ready", "/docs", "/openapi.json")

@@ -9,13 +9,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from cvaformer.service.errors import UnknownError, WrongMethodError
+from cvaformer.api.errors import UnknownError, WrongMethodError
+from cvaformer.service.forecasts.parsing import explain
 from cvaformer.service.http.api_key import RequireKey
 from cvaformer.service.http.intake import Intake
 from cvaformer.service.http.openapi import complete_schema
 from cvaformer.service.http.reporting import Reporting
 from cvaformer.service.http.routes import add_routes
-from cvaformer.service.parsing import explain
 from cvaformer.service.state import Service
 
 

@@ -7,16 +7,16 @@ from functools import partial
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cvaformer.service.budget import Budget, Claim
-from cvaformer.service.errors import (
+from cvaformer.api.errors import (
     DeadlineError,
     HungUpError,
     InvalidError,
     SlowUploadError,
     TooLargeError,
 )
+from cvaformer.api.limits import MAX_BODY_BYTES
 from cvaformer.service.http.head import header, is_forecast
-from cvaformer.service.limits import MAX_BODY_BYTES
+from cvaformer.service.scheduling.budget import Budget, Claim
 from cvaformer.service.settings import MEGABYTE
 from cvaformer.service.state import Service
 

@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from cvaformer.service import errors
+from cvaformer.api import errors
+from cvaformer.api.schemas import BatchRequest, Failure
 from cvaformer.service.http.api_key import OPEN_ROUTES
-from cvaformer.service.schemas import BatchRequest, Failure
 from cvaformer.service.state import Service
 
 _REFERENCE = "#/components/schemas/{model}"

@@ -6,8 +6,8 @@ This builds on private parts of uvicorn, so pyproject.toml allows only the teste
 from uvicorn._types import ASGI3Application
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from cvaformer.api.limits import MAX_HEADER_BYTES
 from cvaformer.service.http.refusals import Refusals
-from cvaformer.service.limits import MAX_HEADER_BYTES
 
 
 class BoundedHeaders(HttpToolsProtocol):

@@ -2,11 +2,11 @@
 
 import time
 
-from cvaformer.service.budget import Budget
-from cvaformer.service.errors import OverloadedError
+from cvaformer.api.errors import OverloadedError
 from cvaformer.service.http.head import Head, is_forecast, request_id_of
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.metrics import Metrics
+from cvaformer.service.scheduling.budget import Budget
 
 REFUSALS_A_SECOND = 1000
 LONGEST_REFUSAL_SECONDS = 0.1

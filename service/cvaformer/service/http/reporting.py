@@ -5,8 +5,8 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cvaformer.api.errors import OverloadedError, ServiceError, as_service_error
 from cvaformer.data.errors import InputError
-from cvaformer.service.errors import OverloadedError, ServiceError, as_service_error
 from cvaformer.service.http.head import FORECAST_ROUTES, request_id_of
 from cvaformer.service.http.responses import JsonResponse
 from cvaformer.service.logs import log_request

@@ -6,13 +6,13 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from cvaformer.service import schemas
-from cvaformer.service.catalog import Catalog
-from cvaformer.service.errors import InvalidError, NotReadyError, UnknownError
+from cvaformer.api import schemas
+from cvaformer.api.errors import InvalidError, NotReadyError, UnknownError
 from cvaformer.service.forecasting import Forecasting
 from cvaformer.service.http.intake import Endpoint
 from cvaformer.service.http.openapi import FORECAST_FAILURES, body_of, failures
 from cvaformer.service.http.responses import JsonResponse
+from cvaformer.service.registry.catalog import Catalog
 from cvaformer.service.state import Service
 
 VersionQuery = Annotated[

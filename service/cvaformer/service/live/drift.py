@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats
-from cvaformer.model.manifest import Manifest
+from cvaformer.model.checkpoints.manifest import Manifest
 
 RECENT_ROWS = 4  # all of them must be outside, so that one spike is not drift
 

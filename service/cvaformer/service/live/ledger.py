@@ -9,8 +9,8 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.frequency import Frequency
-from cvaformer.data.stamps import Anchor
+from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.stamps import Anchor
 from cvaformer.service.metrics import LiveCounters
 
 OVERHEAD_BYTES = 1200  # the Python objects around one forecast, a long id among them

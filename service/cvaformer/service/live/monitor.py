@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cvaformer.data.arrays import Floats
-from cvaformer.data.stamps import Anchor
+from cvaformer.data.time.stamps import Anchor
 from cvaformer.data.windows import Windows
-from cvaformer.model.manifest import Manifest
+from cvaformer.model.checkpoints.manifest import Manifest
 from cvaformer.model.predictor import Prediction
+from cvaformer.service.forecasts.question import Question
 from cvaformer.service.live import scoring
 from cvaformer.service.live.drift import drifted
 from cvaformer.service.live.ledger import Ledger, Pending
 from cvaformer.service.metrics import LiveCounters, Metrics
-from cvaformer.service.question import Question
-from cvaformer.service.served import ServedModel
+from cvaformer.service.registry.served import ServedModel
 
 logger = logging.getLogger(__name__)
 

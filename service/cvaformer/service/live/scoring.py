@@ -23,25 +23,25 @@ def model_curves(layout: Layout, prediction: Prediction) -> Floats | None:
 
 
 def all_curves(layout: Layout, past: Floats, curves: Floats) -> Floats:
-    """(window, horizon, curve, target): `model_curves`, the seasonal naive and the yardstick."""
+    """(window, horizon, curve, target): `model_curves`, the seasonal naive and the error scale."""
     past = past[:, : len(layout.targets)]
     naive = seasonal_naive(past, layout.season, layout.horizon)
-    sticks = np.broadcast_to(_yardsticks(layout, past)[..., None], naive.shape)
-    return np.concatenate([curves, naive[:, None], sticks[:, None]], axis=1).transpose(0, 3, 1, 2)
+    scales = np.broadcast_to(_error_scales(layout, past)[..., None], naive.shape)
+    return np.concatenate([curves, naive[:, None], scales[:, None]], axis=1).transpose(0, 3, 1, 2)
 
 
 def score(counters: LiveCounters, curves: Floats, actuals: Floats) -> None:
     """Add up (step, curve, target) against (step, target). A missing actual is never scored."""
     scored = np.isfinite(actuals) & np.isfinite(curves).all(axis=1)
-    forecast, low, high, naive, sticks = curves.transpose(1, 0, 2)[:, scored]
+    forecast, low, high, naive, scales = curves.transpose(1, 0, 2)[:, scored]
     truth = actuals[scored]
     counters.points.inc(len(truth))
     for counter, predicted in ((counters.error, forecast), (counters.naive_error, naive)):
-        counter.inc(float(np.minimum(np.abs(predicted - truth) / sticks, WORST_ERROR).sum()))
+        counter.inc(float(np.minimum(np.abs(predicted - truth) / scales, WORST_ERROR).sum()))
     counters.covered.inc(int(((low <= truth) & (truth <= high)).sum()))
 
 
-def _yardsticks(layout: Layout, past: Floats) -> Floats:
+def _error_scales(layout: Layout, past: Floats) -> Floats:
     """(window, target) the training deviation; or the window's own, where levels differ by id."""
     if not layout.many_series:
         return np.broadcast_to(layout.scales[: len(layout.targets)], past.shape[:2])

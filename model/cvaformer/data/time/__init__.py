@@ -1,0 +1,1 @@
+"""Clocks, zones and frequencies, and times as text."""

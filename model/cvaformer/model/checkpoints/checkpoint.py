@@ -1,0 +1,104 @@
+"""One version's folder: sealing it, and opening it only if it is whole."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+from pydantic import ValidationError
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.errors import InputError
+from cvaformer.model.checkpoints.manifest import FORMAT, Manifest
+
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+GRAPH = "network.onnx"
+FAST_GRAPH = "fast.onnx"  # the same in 8 bits; only there if `Manifest.fast` passed
+RIDGE = "ridge.safetensors"  # the backtests' baseline, fitted on the same rows as the network
+
+
+class CheckpointError(InputError):
+    """A checkpoint that is incomplete, damaged or from a later release."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    version: int
+    folder: Path
+    manifest: Manifest
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Read the manifest of models/NAME/VERSION. `verify` checks the other files."""
+        name, version = folder.parent.name, int(folder.name)
+        try:
+            manifest = _parse((folder / MANIFEST).read_bytes())
+        except (OSError, ValidationError, orjson.JSONDecodeError) as error:
+            raise CheckpointError(
+                f"{name}:{version} is refused: its {MANIFEST} is missing or unreadable."
+            ) from error
+        except CheckpointError as error:
+            raise CheckpointError(f"{name}:{version} is refused: {error}") from None
+        return cls(name, version, folder, manifest)
+
+    def ridge(self) -> Floats:
+        """(lookback, horizon)"""
+        from safetensors.numpy import load_file  # a serving-only install does without it
+
+        return load_file(self.folder / RIDGE)["weights"]
+
+    def verify(self) -> None:
+        files = self.manifest.files
+        try:
+            found = _checksums([self.folder / name for name in files])
+        except OSError as error:
+            raise CheckpointError(
+                f"{self} is refused: {Path(error.filename or '').name} is missing or unreadable."
+            ) from error
+        for name, checksum in files.items():
+            if found[name] != checksum:
+                raise CheckpointError(
+                    f"{self} is refused: {name} does not match its checksum. Copy it again."
+                )
+
+
+def seal(folder: Path, manifest: Manifest) -> None:
+    """Write the manifest, with a checksum of each file in `folder` and one of itself."""
+    files = _checksums(sorted(folder.iterdir()))
+    content = manifest.model_copy(update={"files": files}).model_dump(mode="json")
+    content["checksum"] = _content_checksum(content)
+    (folder / MANIFEST).write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
+
+
+def _parse(text: bytes) -> Manifest:
+    content = orjson.loads(text)
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise CheckpointError(f"its {MANIFEST} names no format.")
+    if content["format"] > FORMAT:
+        raise CheckpointError(
+            f"it has format {content['format']}, and this release reads up to {FORMAT}. "
+            "Upgrade cvaformer."
+        )
+    if content.pop("checksum", None) != _content_checksum(content):
+        raise CheckpointError(f"{MANIFEST} does not match its checksum. Copy it again.")
+    return Manifest.model_validate(content)
+
+
+def _content_checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _checksums(paths: list[Path]) -> dict[str, str]:
+    def checksum(path: Path) -> tuple[str, str]:
+        with path.open("rb") as file:
+            return path.name, hashlib.file_digest(file, "sha256").hexdigest()
+
+    with ThreadPoolExecutor() as pool:
+        return dict(pool.map(checksum, paths))

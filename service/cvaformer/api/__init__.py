@@ -1,0 +1,1 @@
+"""The HTTP contract that the server and the client share: bodies, errors and limits."""

@@ -1,0 +1,164 @@
+"""The bodies of requests and answers. Requests are checked by these; answers are described."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cvaformer.api import limits
+from cvaformer.data.options import TableOptions
+from cvaformer.model.checkpoints.manifest import Scores
+from cvaformer.model.engines.engine import Precision
+from cvaformer.model.quantiles import LEVELS
+
+VERSION_LIMIT = 10**9
+
+Extra = Literal["branches", "gate", "gate_full", "priors"]
+Column = Annotated[list[float | None], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
+Columns = Annotated[dict[str, Column], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)]
+Stamps = Annotated[list[str | int], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
+Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
+Levels = Annotated[list[Level], Field(max_length=limits.MAX_QUANTILES, fail_fast=True)]
+Version = Annotated[int, Field(ge=1, lt=VERSION_LIMIT)]
+ByTarget = dict[str, list[float]]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class ForecastRequest(Body):
+    history: Columns
+    """Each variable's values: oldest first, equal lengths, in your own units. null is missing."""
+    end: str | int | None = None
+    """The time of the last row, in ISO 8601; an integer if the model's table had no dates."""
+    timestamps: Stamps | None = None
+    """The time of every row, in place of `end`. Rows may then be unsorted or absent."""
+    timezone: Annotated[str, Field(max_length=64)] | None = None
+    """An IANA name. Default: the checkpoint's."""
+    model: Annotated[str, Field(max_length=100)] | None = None
+    """Default: the only model, or the service's default one."""
+    version: Version | None = None
+    """Default: the promoted version."""
+    id: Annotated[str, Field(max_length=limits.MAX_ID_LENGTH)] | None = None
+    """The series' name. It is echoed, and lets the service score its earlier forecasts."""
+    horizon: Annotated[int, Field(ge=1)] | None = None
+    """Steps to forecast, up to eight times the trained horizon, which is the default."""
+    quantiles: Levels | None = None
+    """The levels to answer beside the forecast."""
+    future: Columns | None = None
+    """The known variables' values: one for each step, or any span with `future_timestamps`."""
+    future_timestamps: Stamps | None = None
+    """The time of every row of `future`."""
+    include: Annotated[list[Extra], Field(max_length=16, fail_fast=True)] | None = None
+    """What to answer beside the forecast. Default: branches, gate and priors."""
+    track: bool = True
+    """false keeps a what-if request out of the live accuracy and drift figures."""
+
+
+class BatchRequest(Body):
+    requests: list[ForecastRequest] = Field(max_length=limits.MAX_BATCH_ITEMS)
+    """Each is answered as it would be alone. One that is malformed fails by itself."""
+
+
+class Priors(Body):
+    """Over the look-back window, in your own units."""
+
+    mean: float
+    std: float
+    """The population deviation."""
+    slope: float
+    """The change in one step."""
+
+
+class Branches(Body):
+    temporal: ByTarget
+    textual: ByTarget
+
+
+class Forecast(Body):
+    model: str
+    version: int
+    id: str | None
+    timestamps: list[str | int] | None
+    """The time of each step; null if the request gave neither `end` nor `timestamps`."""
+    forecast: ByTarget
+    """The numbers to act on. `point` in /models says whether they are medians or means."""
+    quantiles: dict[str, ByTarget] = Field(default_factory=dict)
+    """By level, if any was asked for."""
+    branches: Branches | None = None
+    """If included, and the network has them."""
+    gate: dict[str, float] = Field(default_factory=dict)
+    """The mean of each target's gate weights, if included."""
+    gate_full: ByTarget = Field(default_factory=dict)
+    """All of each target's gate weights, if included."""
+    priors: dict[str, Priors] = Field(default_factory=dict)
+    """By variable, if included."""
+    warnings: list[str]
+
+
+class Problem(Body):
+    code: str
+    message: str
+    """The cause and the cure."""
+
+
+class Failure(Body):
+    error: Problem
+
+
+class BatchResults(Body):
+    results: list[Forecast | Failure]
+    """In the order of `requests`."""
+
+
+class ModelVersions(Body):
+    name: str
+    versions: list[int]
+    promoted: int | None
+    refused: str | None
+    """Why the promoted version is not being served."""
+
+
+class ModelDetails(ModelVersions):
+    version: int
+    """The version that the other fields describe: by default, the one being served."""
+    created: datetime
+    variables: list[str]
+    """What `history` must hold."""
+    targets: list[str]
+    known: list[str]
+    """What `future` must hold."""
+    lookback: int
+    horizon: int
+    max_horizon: int
+    frequency: str
+    timezone: str | None
+    fitted_through: str | int
+    point: Literal["median", "mean", "mixed"]
+    mean_targets: list[str]
+    """The targets whose `forecast` is a mean. The others' is a median."""
+    parts: dict[str, float]
+    """Each part's weight in `forecast`."""
+    scores: Scores | None
+    table_options: TableOptions
+    """How the training table was read."""
+    engine: str
+    device: str
+    precision: Precision
+    """The one that runs: exact, if fast was asked for and this version or device lacks it."""
+    example: dict[str, Any]
+    """A request for /forecast that works, with made-up values."""
+
+
+class ModelList(Body):
+    default: str | None
+    """The model of a request that names none."""
+    models: list[ModelDetails | ModelVersions]
+    """A model that has no version in service lists only its versions."""
+
+
+class Status(Body):
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,1 @@
+"""The models folder as the service sees it: which versions are loaded and served."""

@@ -1,0 +1,91 @@
+"""One version of a model: loaded, checked and warm."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from cvaformer.api.schemas import ForecastRequest
+from cvaformer.data.errors import InputError
+from cvaformer.data.layout import MAX_ROUNDS
+from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint, CheckpointError
+from cvaformer.model.forecaster import Forecaster
+from cvaformer.service.forecasts.answers import answer_all
+from cvaformer.service.forecasts.question import Question
+from cvaformer.service.forecasts.window import WindowBuilder
+from cvaformer.service.registry.example import example_request
+from cvaformer.service.settings import ServeSettings
+
+NAME_VALUES = 8  # a list's name and the objects around it take the room of this many values
+
+Signature = frozenset[tuple[str, int, int]]
+
+
+class ServedModel:
+    def __init__(self, checkpoint: Checkpoint, settings: ServeSettings) -> None:
+        self.name, self.version = checkpoint.name, checkpoint.version
+        self.manifest, self.layout = checkpoint.manifest, checkpoint.manifest.layout
+        self.signature = signature_of(checkpoint.folder)
+        self.last_used = time.monotonic()
+        self.example = example_request(checkpoint)
+        self._builder = WindowBuilder(self.layout, self.manifest.table_options)
+        try:
+            self.forecaster = Forecaster(
+                checkpoint, settings.device, settings.engine, settings.precision, settings.threads
+            )
+            self._gate_width = self._warm_up(checkpoint)
+        except InputError:
+            raise
+        except Exception as error:  # an engine has exception classes of its own
+            raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
+        self.engine = self.forecaster.predictor.engine
+        # The graph and its weights take about as much room in memory as on the disk.
+        in_8_bits = self.engine.precision == "fast" and self.engine.device == "cpu"
+        graph = FAST_GRAPH if in_8_bits else GRAPH
+        self.size = sum(size for name, size, _ in self.signature if name.startswith(graph))
+
+    def question(self, request: ForecastRequest) -> Question:
+        return Question.of(request, self._builder, self.layout.horizon)
+
+    def trial(self) -> Question:
+        """The example, which a sound engine always answers."""
+        request = ForecastRequest(**self.example, quantiles=[0.5], include=["gate_full"])
+        return self.question(request)
+
+    def answer_values(self, question: Question) -> int:
+        """About how many numbers the answer holds."""
+        curves = 1 + len(question.levels) + 2 * ("branches" in question.extras)
+        gates = self._gate_width * ("gate_full" in question.extras)
+        per_target = (question.horizon + NAME_VALUES) * curves + gates
+        return len(self.layout.targets) * per_target + question.horizon
+
+    def details(self) -> dict[str, Any]:
+        """This version's part of `schemas.ModelDetails`."""
+        of_layout = {"variables", "targets", "known", "mean_targets", "lookback", "horizon"}
+        of_manifest = {"created", "fitted_through", "parts", "scores", "table_options"}
+        return {
+            "version": self.version,
+            **self.layout.model_dump(include=of_layout | {"frequency", "timezone"}),
+            "max_horizon": MAX_ROUNDS * self.layout.horizon,
+            "point": self.layout.point,
+            **self.manifest.model_dump(include=of_manifest),
+            "engine": self.engine.name,
+            "device": self.engine.device,
+            "precision": self.engine.precision,
+            "example": self.example,
+        }
+
+    def _warm_up(self, checkpoint: Checkpoint) -> int:
+        """Answer the example, which also shows how many gate weights a target has."""
+        (answer,) = answer_all(self.forecaster, [self.trial()])
+        if isinstance(answer, Exception):
+            raise CheckpointError(f"{checkpoint} is refused: it fails on its example. {answer}")
+        return max(map(len, answer.get("gate_full", {}).values()), default=0)
+
+
+def signature_of(folder: Path) -> Signature:
+    """Changes whenever a version's files do, as when a half-made copy is finished."""
+    try:
+        found = ((path.name, path.stat()) for path in folder.iterdir())
+        return frozenset((name, status.st_size, status.st_mtime_ns) for name, status in found)
+    except OSError:
+        return frozenset()

@@ -1,0 +1,1 @@
+"""Sharing the engines and the memory between callers."""

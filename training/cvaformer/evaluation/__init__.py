@@ -1,0 +1,1 @@
+"""Backtests, scores and reports. Nothing here needs torch."""

@@ -1,0 +1,89 @@
+"""Scores in plain words, for the terminal and the report."""
+
+from collections.abc import Sequence
+
+from cvaformer.data.wording import counted, quoted
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.manifest import Manifest, Scores
+
+TITLES = {
+    "model": "this model",
+    "last_value": "last value",
+    "seasonal_naive": "seasonal naive",
+    "ridge": "ridge regression",
+}
+PART_TITLES = TITLES | {
+    "linear": "linear path",
+    "steps": "seasonal step heads",
+    "temporal": "temporal branch",
+    "textual": "textual branch",
+    "sellm": "SE-LLM",
+}
+LEVEL = 0.02  # a smaller difference in MAE is a tie
+FEW_WINDOWS = 10
+MOST_LEADS = 5  # that are named
+
+
+def verdict(scores: Scores) -> str:
+    errors = {name: score.mae for name, score in scores.forecasters.items()}
+    ours = errors.pop("model")
+    best = min(errors, key=errors.__getitem__)
+    baseline = f"the best baseline ({TITLES[best]})"
+    if abs(ours - errors[best]) <= LEVEL * errors[best]:
+        text = f"The model is no better and no worse than {baseline}."
+    elif ours < errors[best]:
+        text = f"The model beats {baseline}: its MAE is {1 - ours / errors[best]:.0%} lower."
+    else:
+        excess = f": its MAE is {ours / errors[best] - 1:.0%} higher" if errors[best] else ""
+        text = f"The model is worse than {baseline}{excess}."
+    if scores.windows < FEW_WINDOWS:
+        text += f" With only {counted(scores.windows, 'window')} scored, that may be chance."
+    return text
+
+
+def describe_scores(scores: Scores) -> str:
+    rows = [
+        f"  {TITLES[name]:<18}{score.mae:>9.4f} {score.mse:>8.4f} {score.bias:>+8.4f}"
+        for name, score in scores.forecasters.items()
+    ]
+    return "\n".join(
+        [
+            f"{counted(scores.windows, 'window')}, {scores.first} to {scores.last}, "
+            "in standard deviations:",
+            f"  {'':<18}{'MAE':>9}{'MSE':>9}{'bias':>9}",
+            *rows,
+            f"The 80% interval held {scores.coverage:.0%} of the values.",
+        ]
+    )
+
+
+def describe_parts(manifest: Manifest) -> str:
+    used = {name: weight for name, weight in manifest.parts.items() if round(weight, 2)}
+    text = ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in used.items())
+    leads = [
+        f"{quoted(lead.target)} follows {quoted(lead.leader)} by {counted(lead.lag, 'step')}"
+        for lead in manifest.network.leads
+    ]
+    if len(leads) > MOST_LEADS:
+        leads[MOST_LEADS:] = [f"and {len(leads) - MOST_LEADS} more"]
+    return f"{text}. It is corrected for leads: {', '.join(leads)}" if leads else text
+
+
+def known_future_note(known: Sequence[str]) -> str:
+    return (
+        f"The backtest used the true future values of {', '.join(known)}. "
+        "If you will only have forecasts of them, expect larger errors."
+    )
+
+
+def describe_training(checkpoint: Checkpoint) -> str:
+    manifest = checkpoint.manifest
+    lines = [
+        f"Published {checkpoint} in {checkpoint.folder}, fitted through {manifest.fitted_through}."
+    ]
+    if manifest.scores:
+        whose = f"Carried over from {manifest.parent}" if manifest.parent else "On held-out rows"
+        lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
+        if manifest.layout.known:
+            lines.append(known_future_note(manifest.layout.known))
+    return "\n".join([*lines, f"The forecast is: {describe_parts(manifest)}."])

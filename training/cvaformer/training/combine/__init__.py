@@ -1,0 +1,1 @@
+"""From fitted members to an ensemble: their weights and the calibration."""

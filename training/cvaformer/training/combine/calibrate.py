@@ -1,0 +1,91 @@
+"""Stretching a network's intervals until they cover held-out values as often as they claim."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.layout import Layout
+from cvaformer.model.engines.engine import Engine
+from cvaformer.model.quantiles import LEVELS, MIDDLE, Calibration, median_and_spread
+from cvaformer.training.samples.examples import ExampleSource
+
+COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
+EIGHTY = LEVELS.index(0.1)
+OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
+SMALLEST_REACH = 1e-6  # of the window's deviation
+MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that
+
+
+class Stretches(NamedTuple):
+    """For each held-out value, the stretch that would just have covered it."""
+
+    needed: Floats  # (value, interval)
+    width: Floats  # (value,) of the 80% interval as the network gave it
+    target: Ints  # (value,)
+    step: Ints  # (value,)
+
+
+def needed_stretches(engine: Engine, held_out: ExampleSource) -> Stretches:
+    found = []
+    for examples in held_out.sampled(MOST_VALUES):
+        median, spread = median_and_spread(engine.run(examples.inputs))
+        # A flat window has no width to stretch.
+        truth = examples.truth / np.where(examples.unit > 0, examples.unit, np.nan)
+        miss = truth[..., None] - median
+        reach = np.where(miss > 0, spread[..., :MIDDLE:-1], spread[..., :MIDDLE])
+        needed = np.abs(miss) / np.maximum(np.abs(reach), SMALLEST_REACH)
+        width = np.broadcast_to(spread[..., -1 - EIGHTY] - spread[..., EIGHTY], truth.shape)
+        scored = np.isfinite(needed[..., EIGHTY] * width)
+        _, target, step = np.nonzero(scored)
+        found.append(Stretches(needed[scored], width[scored], target, step))
+    return _joined(found)
+
+
+def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
+    """Find the stretches by target, and by spans of steps that double in length."""
+    needed, width, target, step = _joined(ranges)
+    weights, horizon = _weights(width, target), layout.horizon
+
+    def eighty(chosen: Bools | slice) -> float:
+        return _quantile(needed[chosen, EIGHTY], COVERAGES[EIGHTY], weights[chosen])
+
+    common, by_target = eighty(slice(None)) or 1.0, np.ones(len(layout.targets))
+    for index in np.unique(target):
+        by_target[index] = np.clip(eighty(target == index) / common, 0.1, 10) ** OWN_SHARE
+
+    edges = [0, *(2**n for n in range(1, horizon.bit_length() - 1)), horizon]
+    middles, by_span = [], []
+    for start, stop in pairwise(edges):
+        inside = (start <= step) & (step < stop)
+        remaining = needed[inside] / by_target[target[inside], None]
+        middles.append((start + stop - 1) / 2)
+        intervals = zip(remaining.T, COVERAGES, strict=True)
+        by_span.append([_quantile(*interval, weights[inside]) for interval in intervals])
+    by_step = [np.interp(np.arange(horizon), middles, each) for each in np.transpose(by_span)]
+    return Calibration(by_target=tuple(by_target.round(4)), by_step=np.round(by_step, 4).T.tolist())
+
+
+def _joined(parts: Sequence[Stretches]) -> Stretches:
+    return Stretches(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _weights(width: Floats, target: Ints) -> Floats:
+    """(value,): less than 1 where an interval is narrower than its target's usual one.
+
+    Otherwise values that are all but certain, such as solar output at night, would set the stretch
+    of those that are not.
+    """
+    width = np.maximum(width, SMALLEST_REACH)
+    weights: Floats = width * np.bincount(target)[target] / np.bincount(target, width)[target]
+    return np.minimum(weights, 1)
+
+
+def _quantile(values: Floats, level: float, weights: Floats) -> float:
+    """With few values it errs on the wide side, as conformal prediction does."""
+    if not len(values):
+        return 1.0
+    level = min(1, level * (1 + 1 / len(values)))
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,1 @@
+"""What is settled before fitting: the recipe, the split and the layout."""

@@ -1,0 +1,106 @@
+"""From a table and a recipe to the model's layout and the step heads' settings."""
+
+import numpy as np
+import pandas as pd
+
+from cvaformer.data.arrays import Ints
+from cvaformer.data.errors import InputError
+from cvaformer.data.layout import Layout
+from cvaformer.data.table import Table
+from cvaformer.training.config.recipe import Point, Recipe, changed
+from cvaformer.training.config.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
+from cvaformer.training.config.traits import Traits, statistics
+
+LONGEST_DEFAULT_LOOKBACK = 2016
+LONGEST_LOOKBACK = 8192
+LONGEST_HORIZON = 4096
+PADDED = 4  # a window with one value in this many is always enough for the network
+LAGS_OF_SEASON = (7, 4)  # how many of the shorter season, and of the longer, a step reads
+
+
+def plan_model(
+    table: Table,
+    recipe: Recipe,
+    *,
+    training_ends: Ints,
+    horizon: int,
+    lookback: int | None,
+    targets: tuple[str, ...],
+    known: tuple[str, ...] = (),
+    point: Point | None = None,
+) -> tuple[Layout, Recipe]:
+    """The layout, and the recipe with all that it takes from the table.
+
+    Everything is read off the training rows, so nothing leaks from those held out.
+    """
+    rows = rows_before(table, training_ends)
+    traits = Traits(table, targets, rows)
+    lengths = training_ends - table.bounds[:-1]
+    lookback = _lookback(lookback, recipe, traits, lengths, horizon)
+    seasons = traits.seasons(lookback)
+    season = seasons[0] if seasons else 1
+    means = {"auto": traits.intermittent(season), "mean": targets, "median": ()}
+    calendar = _calendar_fields(table, rows)
+    layout = Layout(
+        variables=table.variables,
+        targets=targets,
+        known=known,
+        lookback=lookback,
+        horizon=horizon,
+        min_history=max(SHORTEST_LOOKBACK, min(lookback // PADDED, max(2 * season, 12))),
+        frequency=table.frequency.alias,
+        timezone=table.options.timezone,
+        seasons=seasons,
+        uses_calendar=recipe.steps is not None and any(calendar),
+        many_series=len(lengths) > 1,
+        scaling={name: (s.mean, s.std) for name, s in statistics(table, rows).items()},
+        non_negative=traits.non_negative(),
+        mean_targets=means[point or recipe.point],
+    )
+    if recipe.network.step_head:
+        pairs = zip(seasons or (1,), LAGS_OF_SEASON, strict=False)
+        lags = tuple((period, min(count, lookback // period)) for period, count in pairs)
+        heads = {"lags": lags, "calendar": calendar}
+        recipe = changed(recipe, {"network": {"step_head": heads, "leads": ()}})
+    return layout, recipe
+
+
+def _lookback(
+    given: int | None, recipe: Recipe, traits: Traits, lengths: Ints, horizon: int
+) -> int:
+    """`lengths` (series,) counts the training rows."""
+    rows = int(lengths.max())
+    longest = rows - horizon - FEWEST_WINDOWS + 1
+    if given is not None:
+        if not SHORTEST_LOOKBACK <= given <= min(longest, LONGEST_LOOKBACK):
+            raise InputError(
+                f"--lookback must be from {SHORTEST_LOOKBACK} to {min(longest, LONGEST_LOOKBACK)} "
+                f"with {rows} training rows and a horizon of {horizon}."
+            )
+        return given
+    usable = lengths[lengths >= SHORTEST_LOOKBACK + horizon]
+    # Many series give many windows; a single one must leave half of its rows to slide over.
+    room = (int(np.quantile(usable, 0.75)) - horizon) * (3 if len(usable) >= 20 else 2) // 4
+    # One season is worth windows that start before the table does, if `min_history` still fits.
+    reach = longest if recipe.whole_windows else min(rows, PADDED * (rows - horizon))
+    room = max([room, *traits.seasons(reach)[:1]])
+    wanted = recipe.lookback or _wanted_lookback(traits.seasons(room), horizon)
+    return max(SHORTEST_LOOKBACK, min(wanted, room))
+
+
+def _wanted_lookback(seasons: tuple[int, ...], horizon: int) -> int:
+    cycles = (count * season for season, count in zip(seasons, LAGS_OF_SEASON, strict=False))
+    return min(LONGEST_DEFAULT_LOOKBACK, max(96, 3 * horizon, *cycles))
+
+
+def _calendar_fields(table: Table, rows: Ints) -> tuple[bool, bool, bool]:
+    """Time of day, weekday, month: each is used if it varies and came round often enough."""
+    times = table.times[rows]
+    if not isinstance(times, pd.DatetimeIndex):
+        return False, False, False
+    days = (times.max() - times.min()).days
+    unit, size = table.frequency.step
+    within_day = table.frequency.seconds is not None
+    within_week = within_day or (unit in ("day", "business day") and size < 5)
+    within_year = unit != "month" or size < 12
+    return within_day and days >= 7, within_week and days >= 42, within_year and days >= 3 * 365

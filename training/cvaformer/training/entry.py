@@ -1,0 +1,149 @@
+"""`train`: a table in, a published checkpoint out."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
+
+from cvaformer.data.errors import InputError
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading import read_table
+from cvaformer.data.reading.sheet import find_name
+from cvaformer.data.summary import summarise
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.checkpoints.store import ModelStore, parse_reference
+from cvaformer.model.engines.engine import Device
+from cvaformer.model.engines.torch_engine import limit_threads, torch_device
+from cvaformer.model.networks.settings import Architecture
+from cvaformer.training.config.plan import LONGEST_HORIZON, plan_model
+from cvaformer.training.config.presets import Preset
+from cvaformer.training.config.recipe import Point
+from cvaformer.training.config.roles import choose_roles
+from cvaformer.training.config.split import hold_out_latest, split_as_given
+from cvaformer.training.fit.backbones import prepare_recipe
+from cvaformer.training.publish.promotion import promote_if_safe
+from cvaformer.training.run import Run
+
+
+def train(
+    table: pd.DataFrame | str | Path,
+    horizon: int | None = None,
+    *,
+    name: str | None = None,
+    models: str | Path = "models",
+    preset: Preset | None = None,
+    architecture: Architecture | None = None,
+    lookback: int | None = None,
+    targets: Sequence[str] | None = None,
+    known: Sequence[str] | None = None,
+    point: Point | None = None,
+    split: Sequence[float] | None = None,
+    backbone: str | Path | None = None,
+    config: str | Path | dict[str, Any] | None = None,
+    continue_from: str | None = None,
+    options: TableOptions | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+    promote: bool = True,
+    quiet: bool = False,
+) -> Checkpoint:
+    """Train on `table` and publish the next version of `name`. The arguments mirror the flags.
+
+    Raises `NotPromotedError`, which holds the checkpoint, if the served version should stay.
+    """
+    targets, known = ([names] if isinstance(names, str) else names for names in (targets, known))
+    store, options = ModelStore(models), options or TableOptions()
+    parent = store.open(*parse_reference(continue_from)) if continue_from else None
+    name = name or (parent.name if parent else _name_after(table))
+    _check_arguments(horizon, time_limit, seed)
+    store.folder(name).mkdir(parents=True, exist_ok=True)  # fail now, not after the training
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    limit_threads()
+    run = Run(store, name, torch_device(device), seed, time_limit, progress)
+
+    if parent:
+        fixed = {"preset": preset, "split": split, "backbone": backbone, "config": config}
+        if architecture != parent.manifest.network.architecture:
+            fixed["architecture"] = architecture
+        layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
+        _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
+        manifest = parent.manifest
+        rows = read_table(
+            table, options, variables=manifest.layout.variables, remembered=manifest.table_options
+        )
+        console.print(summarise(rows))
+        with progress:
+            checkpoint = run.from_checkpoint(rows, parent)
+    else:
+        if horizon is None:
+            raise InputError("Say how many steps to forecast with --horizon.")
+        recipe = prepare_recipe(architecture or "cvaformer", preset or "default", config, backbone)
+        if known and not recipe.steps:
+            raise InputError("Only the default preset of CVAformer reads --known variables.")
+        rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
+        console.print(summarise(rows))
+        targets, known = choose_roles(rows, targets, known or ())
+        parts = (
+            split_as_given(rows, targets, horizon, split)
+            if split
+            else hold_out_latest(rows, targets, horizon)
+        )
+        layout, recipe = plan_model(
+            rows,
+            recipe,
+            training_ends=parts.training,
+            horizon=horizon,
+            lookback=lookback,
+            targets=targets,
+            known=known,
+            point=point,
+        )
+        console.print(
+            f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
+        )
+        with progress:
+            checkpoint = run.from_scratch(rows, layout, recipe, parts, refit=not split)
+    if promote:
+        promote_if_safe(store, checkpoint, rows)
+    return checkpoint
+
+
+def _name_after(table: pd.DataFrame | str | Path) -> str:
+    """The file's stem, with what cannot be in a name turned into '-'."""
+    if isinstance(table, pd.DataFrame):
+        return "model"
+    path = Path(table)
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
+        path = path.with_suffix("")
+    return re.sub(r"[^\w.-]+", "-", path.stem).strip(".-")[:100] or "model"
+
+
+def _check_arguments(horizon: int | None, time_limit: float | None, seed: int) -> None:
+    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
+        raise InputError(f"--horizon must be from 1 to {LONGEST_HORIZON} steps.")
+    if time_limit is not None and not time_limit > 0:
+        raise InputError("--time-limit must be a positive number of seconds.")
+    if not 0 <= seed < 2**63:
+        raise InputError("--seed must be a whole number from 0 up.")
+
+
+def _check_unchanged(parent: Checkpoint, fixed: dict[str, Any], layout: dict[str, Any]) -> None:
+    """A continued model keeps its shape. Repeating its own horizon or targets is fine."""
+    clashes = [flag for flag, value in fixed.items() if value is not None]
+    variables = parent.manifest.layout.variables
+    for flag, value in layout.items():
+        kept = getattr(parent.manifest.layout, flag)
+        if value not in (None, "auto", kept) and not (
+            isinstance(kept, tuple) and {find_name(name, variables) for name in value} == set(kept)
+        ):
+            clashes.append(flag)
+    if clashes:
+        raise InputError(
+            f"--from keeps the settings of {parent}. Leave out --{clashes[0]}, or leave out --from."
+        )

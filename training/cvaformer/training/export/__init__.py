@@ -1,0 +1,1 @@
+"""From a torch network to the files that are served."""

@@ -1,0 +1,43 @@
+"""How far a reduced precision moves a network's validation error."""
+
+import copy
+import math
+import sys
+
+import numpy as np
+
+from cvaformer.model.checkpoints.manifest import FastCheck
+from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
+from cvaformer.model.engines.engine import Engine
+from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.networks.loading import Network, fold
+from cvaformer.training.config.split import thin
+from cvaformer.training.samples.examples import ExampleSource
+
+CHECKED_TOKENS = 1024  # both precisions see the same windows, so a few show the difference
+
+
+def check_bfloat16(network: Network, validation: ExampleSource, device: str) -> FastCheck | None:
+    """None where the device would have to emulate it."""
+    if not bfloat16_is_faster(device):
+        return None
+    exact, fast = (fold(copy.deepcopy(network)) for _ in range(2))
+    return compare(
+        exact=TorchEngine(exact, device),
+        fast=TorchEngine(fast, device, "fast"),
+        validation=validation,
+    )
+
+
+def compare(*, exact: Engine, fast: Engine, validation: ExampleSource) -> FastCheck:
+    cutter = validation.cutter
+    origins = thin(validation.origins, math.ceil(CHECKED_TOKENS / len(cutter.layout.columns)))
+    examples = validation.examples(origins, cutter.cut(origins))
+    scored = ~np.isnan(examples.truth)
+
+    def mae(engine: Engine) -> float:
+        errors = engine.run(examples.inputs)["forecast"] * examples.unit - examples.truth
+        mean = float(np.abs(errors[scored]).sum() / max(scored.sum(), 1))
+        return mean if math.isfinite(mean) else sys.float_info.max  # a manifest cannot hold NaN
+
+    return FastCheck(windows=len(scored), exact_mae=mae(exact), fast_mae=mae(fast))

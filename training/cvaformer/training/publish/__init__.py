@@ -1,0 +1,1 @@
+"""What a new version records of its origin, and whether it is promoted."""
