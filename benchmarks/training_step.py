@@ -23,26 +23,31 @@ from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
+from cvaformer.model.members.neural import CVAformerMember
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.loading import load_network
-from cvaformer.training.config.presets import PRESETS
-from cvaformer.training.fit.loop import Loop, Surroundings
-from cvaformer.training.fit.objectives import Objective, objective_for
+from cvaformer.training.config.recipe import load_recipe
+from cvaformer.training.config.stages import BranchStage
+from cvaformer.training.fit.fitter import RunContext
+from cvaformer.training.fit.loop import Loop
+from cvaformer.training.fit.objectives.branches import BranchObjective
 from cvaformer.training.fit.resume import SavedState
 from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.corruption import another_view
 from cvaformer.training.samples.examples import ExampleSource
 
-STAGE = PRESETS["paper"].branches
+RECIPE = load_recipe("cvaformer", "paper")
+STAGE = BranchStage(**RECIPE.sections["branches"])
 
 
-def our_loop(objective: Objective, source: ExampleSource, steps: int) -> None:
+def our_loop(objective: BranchObjective, source: ExampleSource, steps: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        around = Surroundings("cpu", 0, SavedState(Path(folder)), Progress(disable=True))
-        Loop("timed", STAGE, objective, source, None, around, steps).run(math.inf)
+        context = RunContext(
+            source.cutter.layout, RECIPE, "cpu", 0, SavedState(Path(folder)), Progress(disable=True)
+        )
+        Loop("timed", STAGE, objective, source, None, context, steps).run(math.inf)
 
 
-def plain_loop(objective: Objective, source: ExampleSource, steps: int) -> None:
+def plain_loop(objective: BranchObjective, source: ExampleSource, steps: int) -> None:
     cutter, random = source.cutter, np.random.default_rng(0)
     optimiser = torch.optim.Adam(objective.train().parameters(), STAGE.learning_rate)
 
@@ -68,7 +73,7 @@ def main() -> None:
     table = read_table(made_up_rows(checkpoint, layout, windows + layout.lookback + layout.horizon))
     origins = layout.lookback - 1 + np.arange(windows)
     source = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
-    objective = objective_for(load_network(checkpoint), STAGE)
+    objective = BranchObjective(CVAformerMember.load_module(checkpoint.member("cvaformer")), STAGE)
     our_loop(objective, source, 1)  # the first step is slower
     if arguments.profile:
         with torch.profiler.profile(record_shapes=True) as profile:

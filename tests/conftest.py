@@ -39,11 +39,9 @@ def models(tmp_path_factory, backbone, site):
 
     folder = tmp_path_factory.mktemp("models")
     with pytest.MonkeyPatch.context() as patch:
-        # So that one graph keeps its weights in a second file, as those of real size do.
-        patch.setattr("cvaformer.training.export.graphs.INLINE_BYTES", 1024)
-        patch.setattr(
-            "cvaformer.training.export.eight_bits.FEWEST_WEIGHTS", 3000
-        )  # and has a fast one
+        # So that one model has files of large tensors and a fast graph, as those of real size do.
+        patch.setattr("cvaformer.training.export.weights.LARGE_BYTES", 2**14)
+        patch.setattr("cvaformer.training.export.eight_bits.FEWEST_WEIGHTS", 3000)
         train_tiny(site, folder, backbone, name="paper", preset="paper", lookback=48)
     train_tiny(site, folder, backbone, name="site", lookback=48)
     return folder

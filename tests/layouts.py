@@ -13,7 +13,7 @@ def plain_layout(variables, *, lookback, horizon):
         frequency="h",
         timezone=None,
         seasons=(),
-        uses_calendar=False,
+        calendar=(False, False, False),
         many_series=False,
         scaling=dict.fromkeys(variables, (0.0, 1.0)),
         non_negative=(),

@@ -4,7 +4,11 @@ import torch
 import transformers
 
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.training.fit.backbones import prepare_recipe, start_network
+from cvaformer.model.networks.cvaformer import CVAformer
+from cvaformer.model.networks.sellm import SELLM
+from cvaformer.training.config.recipe import load_recipe
+from cvaformer.training.fit.backbones import start_network
+from cvaformer.training.fit.fitter import fitter_of
 from tests.layouts import plain_layout
 
 FAMILIES = ("gpt2", "bert", "llama", "qwen2")
@@ -24,11 +28,18 @@ def save_family(folder, family):
     return folder
 
 
-def start(backbone, architecture="cvaformer", **settings):
+def start_with_settings(backbone, architecture, preset, settings):
     torch.manual_seed(0)
+    recipe = load_recipe(architecture, preset, {"network": {"backbone": str(backbone), **settings}})
+    network = recipe.read(fitter_of(architecture).Settings).network
+    return start_network(
+        {"cvaformer": CVAformer, "sellm": SELLM}[architecture], LAYOUT, network, settings
+    )
+
+
+def start(backbone, architecture="cvaformer", **settings):
     preset = "paper" if architecture == "cvaformer" else "default"
-    recipe = prepare_recipe(architecture, preset, {"network": settings}, backbone)
-    return start_network(LAYOUT, recipe.network)[0].eval()
+    return start_with_settings(backbone, architecture, preset, settings)[0].eval()
 
 
 @torch.no_grad()

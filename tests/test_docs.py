@@ -18,11 +18,11 @@ import pytest
 from cvaformer.cli import main
 from cvaformer.model import forecaster
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.training import run
-from cvaformer.training.config.presets import PRESETS, load_recipe
+from cvaformer.model.engines.engine import Runtime
+from cvaformer.training.config.recipe import PRESETS, load_recipe, merged
 from tests.deploy.programs import find
 from tests.servers import running_server, wait_for
-from tests.tiny import CONFIGS, save_weights_only
+from tests.tiny import CONFIGS, skip_export
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -57,7 +57,7 @@ class Reader:
         exec(self._at_our_server(text), {})
 
     def toml(self, text):
-        load_recipe("default", tomllib.loads(text))
+        load_recipe("cvaformer", "default", tomllib.loads(text))
 
     def json(self, text):
         json.loads(text)
@@ -90,12 +90,11 @@ def reader(tmp_path, monkeypatch, backbone, site):
 
     tiny = {"lookback": 48, **CONFIGS["default"]}
     tiny["network"] = {**tiny["network"], "backbone": str(backbone)}
-    monkeypatch.setitem(PRESETS, "default", load_recipe("default", tiny))
-    monkeypatch.setattr(run, "write_network", save_weights_only)
-    open_engine = forecaster.open_engine
-    monkeypatch.setattr(
-        forecaster, "open_engine", lambda checkpoint, *_: open_engine(checkpoint, "cpu", "torch")
+    monkeypatch.setitem(
+        PRESETS["cvaformer"], "default", merged(PRESETS["cvaformer"]["default"], tiny)
     )
+    skip_export(monkeypatch)
+    monkeypatch.setattr(forecaster, "Runtime", lambda *_: Runtime("cpu", "torch"))
     (models := tmp_path / "models").mkdir()
     with running_server(models, "--engine", "torch", "--poll-seconds", 0.05) as server:
         yield Reader(server, monkeypatch)

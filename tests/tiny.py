@@ -1,10 +1,9 @@
 """Real networks that are small enough to train in a second."""
 
 import torch
-from safetensors.torch import save_file
 from transformers import GPT2Config, GPT2Model
 
-from cvaformer.model.checkpoints.checkpoint import WEIGHTS
+from cvaformer.model.members import MEMBERS
 from cvaformer.training import train
 
 QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200}
@@ -47,6 +46,11 @@ def train_tiny(table, models, backbone, *, preset="default", horizon=12, **argum
     return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)
 
 
-def save_weights_only(folder, network, _validation):
-    """Stands in for `write_network` where a test is not about the ONNX graph."""
-    save_file(network.state_dict(), folder / WEIGHTS)
+def skip_export(monkeypatch):
+    """For tests that are not about the ONNX graph. Their models run on torch only."""
+    monkeypatch.setattr("cvaformer.training.fit.neural.write_graphs", lambda *_: None)
+
+
+def module_of(checkpoint, member="cvaformer"):
+    """A member's torch module, as it was trained."""
+    return MEMBERS[member].load_module(checkpoint.member(member))

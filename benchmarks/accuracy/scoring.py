@@ -1,7 +1,6 @@
 """Training the default model on one table, and scoring it beside the others."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +8,12 @@ import pandas as pd
 
 from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
 from cvaformer.data.windows import WindowCutter, latest_origins
-from cvaformer.evaluation.backtest import baselines
 from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.evaluation.origins import WindowSet
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.networks.blend import PARTS
-from cvaformer.model.networks.loading import load_network
-from cvaformer.model.predictor import BRANCHES, Predictor
-from cvaformer.model.quantiles import at_levels
+from cvaformer.model.members import BASELINES
+from cvaformer.model.pipeline import Query
 from cvaformer.training import train
 
 
@@ -44,50 +40,57 @@ def prepare_task(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame, int
     return past, pd.concat([past, future]), horizon
 
 
-def score_ours(name: str, data: Path, models: Path) -> dict:
-    past, whole, horizon = prepare_task(name, data)
+def train_on(name: str, data: Path, models: Path) -> tuple[Forecaster, float]:
+    """The default model of a table, and the seconds that it took."""
+    past, _, horizon = prepare_task(name, data)
     started = time.perf_counter()
     checkpoint = train(past, horizon, name=_model_name(name), models=models, promote=False)
     seconds = time.perf_counter() - started
-    forecaster = Forecaster(checkpoint)
-    table, layout = forecaster.read(whole), forecaster.layout
-    cutter = WindowCutter(table, layout)
+    return Forecaster(checkpoint), seconds
+
+
+def latest_trained(name: str, models: Path) -> Forecaster | None:
+    store = ModelStore(models)
+    versions = store.versions(_model_name(name))
+    return Forecaster(store.open(_model_name(name), versions[-1])) if versions else None
+
+
+def test_windows(name: str, data: Path, forecaster: Forecaster) -> WindowSet:
+    _, whole, horizon = prepare_task(name, data)
+    table = forecaster.read(whole)
+    cutter = WindowCutter(table, forecaster.layout)
     if name in TASKS:
         origins = np.array(TASKS[name].origins(len(whole))) - 1
-        scales = error_scales(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
-    else:
-        origins = table.bounds[1:] - horizon - 1
-        scales = error_scales(cutter, origins + 1)
-    windows, truth = cutter.cut(origins), cutter.truth(origins)
-    scales = scales[cutter.series_of(origins)][..., None]
+        return WindowSet(
+            cutter, origins, error_scales(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
+        )
+    origins = table.bounds[1:] - horizon - 1
+    return WindowSet(cutter, origins, error_scales(cutter, origins + 1))
 
-    def score(predictor: Predictor) -> dict:
-        size = predictor.batch_size
-        batches = (windows[start : start + size] for start in range(0, len(windows), size))
-        parts = [predictor.predict(batch, quantiles=True) for batch in batches]
-        deciles = np.concatenate([at_levels(part.quantiles, DECILES) for part in parts])
-        return errors(truth, scales, np.concatenate([part.forecast for part in parts]), deciles)
 
-    ridge = checkpoint.ridge()
-    simple = baselines(forecaster.predictor, windows, ridge)
+def score_ours(name: str, data: Path, models: Path) -> dict:
+    forecaster, seconds = train_on(name, data, models)
+    test, members = test_windows(name, data, forecaster), forecaster.ensemble.members
+    query = Query(forecaster.layout.horizon, DECILES, frozenset(members), review=False)
+    parts = [
+        o.prediction for _, o in forecaster.pipeline.run_over(test.cutter, test.origins, query)
+    ]
+    curves = np.concatenate([query.curves(part) for part in parts])
+    truth, scales = test.cutter.truth(test.origins), test.scales(test.origins)
+
+    def alone(member: str) -> dict:
+        return errors(truth, scales, np.concatenate([part.members[member] for part in parts]))
+
     return {
-        "origins": len(origins),
-        "lookback": layout.lookback,
-        "parts": checkpoint.manifest.parts,
+        "origins": len(test.origins),
+        "lookback": forecaster.layout.lookback,
+        "parts": forecaster.checkpoint.manifest.parts,
         "training_seconds": round(seconds, 1),
-        "cvaformer": score(forecaster.predictor),
-        "without_branches": score(without_branches(forecaster)),
-        **{baseline: errors(truth, scales, forecast) for baseline, forecast in simple.items()},
+        "cvaformer": errors(truth, scales, curves[..., 0], curves[..., 1:]),
+        "steps_alone": alone("steps"),
+        "cvaformer_alone": alone("cvaformer"),
+        **{baseline: alone(member) for baseline, member in BASELINES.items()},
     }
-
-
-def without_branches(forecaster: Forecaster) -> Predictor:
-    """The branches correct the step heads, which take over their weight."""
-    network = load_network(forecaster.checkpoint)
-    branches = [PARTS.index(name) for name in BRANCHES]
-    network.weights[PARTS.index("steps")] += network.weights[branches].sum()
-    network.weights[branches] = 0
-    return replace(forecaster.predictor, engine=TorchEngine(network, "cpu"))
 
 
 def score_chronos(name: str, data: Path, saved: Path) -> dict:
@@ -107,13 +110,12 @@ def time_forecasts(name: str, data: Path, models: Path) -> dict:
     from benchmarks.accuracy import chronos2
 
     past, _, horizon = prepare_task(name, data)
-    store = ModelStore(models)
-    forecaster = Forecaster(store.open(_model_name(name), store.versions(_model_name(name))[-1]))
+    forecaster = latest_trained(name, models)
     table, layout = forecaster.read(past), forecaster.layout
     window = WindowCutter(table, layout).cut(latest_origins(table, layout.targets)[:1])
     seconds = {
         "cvaformer": median_seconds(
-            lambda: forecaster.predictor.predict(window, quantiles=True), repeats=51
+            lambda: forecaster.pipeline.run(window, Query(horizon, DECILES)), repeats=51
         )
     }
     if name in TASKS:

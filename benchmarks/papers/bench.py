@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,14 +11,9 @@ from rich.console import Console
 from rich.progress import Progress
 
 from benchmarks.papers.runs import Model
-from cvaformer.data.layout import Layout
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.networks.loading import Network, fold
-from cvaformer.model.predictor import Predictor
-from cvaformer.model.quantiles import Calibration
-from cvaformer.training.config.recipe import Recipe, changed
-from cvaformer.training.fit.backbones import prepare_recipe
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.training.config.recipe import Recipe, load_recipe
 from cvaformer.training.publish.provenance import LIBRARIES, fingerprint
 from cvaformer.training.run import Run
 from cvaformer.training.samples.examples import ExampleSource
@@ -37,10 +32,10 @@ class Bench:
     device: str = "cpu"
 
     def recipe(self, model: Model) -> Recipe:
-        recipe = prepare_recipe(model.architecture, model.preset, model.settings)
+        recipe = load_recipe(model.architecture, model.preset, model.settings)
         if model.budget is None:
             return recipe
-        (stage,) = recipe.stages
+        (stage,) = recipe.sections.keys() & VALIDATION_SAMPLES
         schedule = {
             "batch": model.budget.batch,
             "batch_tokens": model.budget.batch,
@@ -50,7 +45,12 @@ class Bench:
             "passes": PASSES,
             "validation_tokens": VALIDATION_SAMPLES[stage] * self.multiple,
         }
-        return changed(recipe, {"whole_windows": True, stage: schedule})
+        return load_recipe(
+            model.architecture,
+            model.preset,
+            model.settings,
+            {"whole_windows": True, stage: schedule},
+        )
 
     def fit(
         self,
@@ -59,17 +59,17 @@ class Bench:
         training: ExampleSource,
         validation: ExampleSource,
         everything: ExampleSource | None = None,
-    ) -> tuple[Network, dict]:
-        """The network with its best weights by `validation`, and a record of how it was made.
+    ) -> tuple[Ensemble, dict]:
+        """The members with their best weights by `validation`, and a record of how they were made.
 
-        Given `everything`, it is then refitted on that, as `cvaformer train` does.
+        Given `everything`, they are then refitted on that, as `cvaformer train` does.
         """
         progress = Progress(console=Console(stderr=True, highlight=False), disable=True)
         run = Run(ModelStore(self.cache), model.data, self.device, model.seed, None, progress)
         with self.lock(repr(model)):  # another process may be training the same model
-            fitter = run.fit(recipe, training, validation)
+            context, ensemble = run.fit(recipe, training, validation)
             if everything:
-                fitter.refit(everything, math.inf)
+                run.refit(context, everything)
         budget = model.budget
         record = {
             "trained_on": model.data,
@@ -78,19 +78,15 @@ class Bench:
             "lookback": training.cutter.layout.lookback,
             "seed": model.seed,
             "budget": budget and {"steps": budget.steps * self.multiple, "batch": budget.batch},
-            "curves": [point.model_dump() for point in fitter.curves],
-            "recipe": fitter.recipe.model_dump(
-                mode="json", exclude={"network": {"backbone_config"}}
-            ),
+            "curves": [
+                point.model_dump() for fitter in context.fitters.values() for point in fitter.curves
+            ],
+            "recipe": recipe.model_dump(mode="json", exclude={"given"}),
             "device": self.device,
             "libraries": {name: version(name) for name in LIBRARIES},
         }
-        return fold(fitter.network), record
-
-    def predictor(self, network: Network, layout: Layout) -> Predictor:
-        """It is asked for no quantiles, so it needs no calibration."""
-        uncalibrated = Calibration(by_target=(), by_step=())
-        return Predictor(layout, uncalibrated, TorchEngine(network, self.device))
+        members = {name: fitter.member() for name, fitter in context.fitters.items()}
+        return replace(ensemble, members=members), record
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.cache / ".locks" / hashlib.sha256(name.encode()).hexdigest()[:16])

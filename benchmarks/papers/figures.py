@@ -10,13 +10,14 @@ from sklearn.manifold import TSNE
 
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
+from cvaformer.evaluation.origins import origins_between, thin
 from cvaformer.evaluation.report.drawing import WIDTH, house_style
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
+from cvaformer.model.members.neural import CVAformerMember
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.cvaformer import CVAformer
-from cvaformer.model.networks.loading import cvaformer_of, load_network
-from cvaformer.training.config.split import origins_between, thin
+from cvaformer.model.networks.settings import FittedNetwork
 from cvaformer.training.fit.backbones import load_language_model
 
 TOKENS = 700  # of each kind in the t-SNE
@@ -30,15 +31,15 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[2] / "docs")
     arguments = parser.parse_args()
     checkpoint = ModelStore(arguments.models).open(*parse_reference(arguments.model))
-    settings, layout = checkpoint.manifest.network, checkpoint.manifest.layout
-    if settings.sellm or not settings.blocks:
+    layout, record = checkpoint.manifest.layout, checkpoint.manifest.members.get("cvaformer")
+    if not record or not (settings := FittedNetwork(**record.fitted)).blocks:
         parser.error("These figures are of a CVAformer that has blocks.")
     table = Forecaster(checkpoint, "cpu").read(arguments.table)
     cutter = WindowCutter(table, layout)
     origins = origins_between(cutter, table.bounds[:-1], table.bounds[1:], layout.lookback)
     windows = cutter.cut(thin(origins, max(1, TOKENS // len(layout.columns))))
     inputs = Inputs.from_arrays(prepare(layout, windows).inputs, "cpu")
-    network = cvaformer_of(load_network(checkpoint))
+    network = CVAformerMember.load_module(checkpoint.member("cvaformer"))
     words = load_language_model(settings).get_input_embeddings().weight
     with torch.inference_mode(), house_style():
         attention_maps(network, inputs, layout.columns).savefig(arguments.output / "attention.png")

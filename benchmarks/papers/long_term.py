@@ -1,6 +1,7 @@
 """The long-term, few-shot and zero-shot protocols, on wide tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,22 +9,22 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import TABLES, read_wide
 from benchmarks.papers.runs import Model, Run
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.predictor import Predictor
-from cvaformer.training.config.plan import plan_model
+from cvaformer.evaluation.origins import origins_between
+from cvaformer.model.pipeline import Pipeline, Query
+from cvaformer.training.config.plan import plan_layout
 from cvaformer.training.config.recipe import Recipe
-from cvaformer.training.config.split import origins_between
 from cvaformer.training.samples.examples import ExampleSource
 
 
 def measure(bench: Bench, run: Run) -> dict:
     model = run.model
     cutter, recipe = plan(bench, model, model.data)
-    network, record = bench.fit(model, recipe, *sources(cutter, recipe, model))
+    ensemble, record = bench.fit(model, recipe, *sources(cutter, recipe, model))
     if run.target != model.data:
         cutter, _ = plan(bench, model, run.target)  # with the target's own scaling
     _, start, stop = TABLES[run.target].split(len(cutter.table.values))
-    predictor = bench.predictor(network, cutter.layout)
-    scores = score(predictor, cutter, start, stop, run.horizons or [model.horizon])
+    pipeline = Pipeline(replace(ensemble, layout=cutter.layout))
+    scores = score(pipeline, cutter, start, stop, run.horizons or [model.horizon])
     return {"scores": scores, **record}
 
 
@@ -44,19 +45,19 @@ def sources(
 
 
 def score(
-    predictor: Predictor, cutter: WindowCutter, start: int, stop: int, horizons: Sequence[int]
+    pipeline: Pipeline, cutter: WindowCutter, start: int, stop: int, horizons: Sequence[int]
 ) -> dict[str, dict]:
     """Standardised errors of every window whose future lies in rows start:stop, by horizon.
 
     Each origin is rolled forward once, as far as the longest horizon that it has room for.
     """
-    layout = predictor.layout
+    layout = pipeline.layout
     sums = {horizon: np.zeros(3) for horizon in horizons}  # windows, their MSE, their MAE
     first = start - 1
     for longest in sorted(horizons, reverse=True):
-        for row in range(first, stop - longest, predictor.batch_size):
-            origins = np.arange(row, min(row + predictor.batch_size, stop - longest))
-            forecast = predictor.predict(cutter.cut(origins, layout.steps_for(longest))).forecast
+        every, query = np.arange(first, stop - longest), Query(longest, review=False)
+        for origins, outcome in pipeline.run_over(cutter, every, query) if len(every) else ():
+            forecast = outcome.prediction.forecast
             truth = cutter.values[:, origins[:, None] + 1 + np.arange(longest)].swapaxes(0, 1)
             errors = (forecast[..., :longest] - truth) / layout.scales[:, None]
             for horizon in (each for each in horizons if each <= longest):
@@ -73,7 +74,7 @@ def score(
 def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
     table, recipe = read_wide(bench.data, name), bench.recipe(model)
     published = model.preset == "paper" or model.architecture == "sellm"
-    layout, recipe = plan_model(
+    layout = plan_layout(
         table,
         recipe,
         training_ends=np.array(TABLES[name].split(len(table.values))[:1]),

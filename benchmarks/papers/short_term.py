@@ -1,6 +1,7 @@
 """The M4 and M3 protocols: many short series, each forecast once from its end."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from cvaformer.data.table import Table
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.model.pipeline import Pipeline, Query
 from cvaformer.training.config.split import SHORTEST_LOOKBACK
 from cvaformer.training.samples.examples import ExampleSource
 
@@ -23,10 +25,14 @@ def measure(bench: Bench, run: Run) -> dict:
     model = run.model
     pasts, truth = read_competition(bench.data, run.target)
     learned = pasts if run.target == model.data else read_competition(bench.data, model.data)[0]
-    network, record = bench.fit(model, bench.recipe(model), *sources(learned, model))
+    ensemble, record = bench.fit(model, bench.recipe(model), *sources(learned, model))
     cutter = _cutter(pasts, model)
-    predictor, test = bench.predictor(network, cutter.layout), _source(cutter, 0)
-    parts = [predictor.predict(cutter.cut(origins)).forecast[:, 0] for origins in test.chunks()]
+    pipeline, query = (
+        Pipeline(replace(ensemble, layout=cutter.layout)),
+        Query(model.horizon, review=False),
+    )
+    outcomes = pipeline.run_over(cutter, _source(cutter, 0).origins, query)
+    parts = [outcome.prediction.forecast[:, 0] for _, outcome in outcomes]
     period = COMPETITIONS[run.target].period
     found = m4_scores.score(pasts=pasts, truth=truth, forecast=np.concatenate(parts), period=period)
     return {"scores": {str(model.horizon): found}, **record}
@@ -73,7 +79,7 @@ def _cutter(series: Sequence[Floats], model: Model) -> WindowCutter:
         frequency=table.frequency.alias,
         timezone=None,
         seasons=(),
-        uses_calendar=False,
+        calendar=(False, False, False),
         many_series=True,
         scaling={"y": (0.0, 1.0)},
         non_negative=(),

@@ -17,7 +17,7 @@ from benchmarks.serving.measure import CROWD, Figures, measure
 from benchmarks.serving.processes import our_command
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
-from cvaformer.model.engines.cores import usable_cores
+from cvaformer.model.engines.engine import usable_cores
 from cvaformer.service.registry.example import example_request
 
 PRECISIONS = ("exact", "fast")

@@ -7,7 +7,8 @@ import numpy as np
 import onnx_ir as ir
 import onnxruntime
 
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH
 
 SIDE = 2048
 READ_BYTES = 2**30  # far more than any cache holds
@@ -34,15 +35,17 @@ def needs(checkpoint: Checkpoint) -> dict[str, float]:
 
     from benchmarks.serving.subject import random_inputs
     from cvaformer.model.engines.torch_engine import TorchEngine
-    from cvaformer.model.networks.loading import fold, load_network
+    from cvaformer.model.members.neural import CVAformerMember
+    from cvaformer.model.networks.contract import fold
 
-    engine, counts = TorchEngine(fold(load_network(checkpoint)), "cpu"), []
+    stored = checkpoint.member("cvaformer")
+    engine, counts = TorchEngine(fold(CVAformerMember.load_module(stored)), "cpu"), []
     for windows in (1, 2):
         with FlopCounterMode(display=False) as counter:
             engine.run(random_inputs(checkpoint.manifest.layout, windows))
         counts.append(counter.get_total_flops())
     sizes = {
-        precision: sum(path.stat().st_size for path in checkpoint.folder.glob(f"{graph}*")) / 1e9
+        precision: sum(path.stat().st_size for path in stored.folder.glob(f"{graph}*")) / 1e9
         for precision, graph in (("exact", GRAPH), ("fast", FAST_GRAPH))
     }
     return {"operations": (counts[1] - counts[0]) / 1e9, **sizes}

@@ -23,7 +23,7 @@ from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
-from cvaformer.model.predictor import TOKENS_A_RUN
+from cvaformer.model.pipeline import TOKENS_A_RUN
 from cvaformer.service.forecasting import BATCH_TOKENS
 
 
@@ -96,9 +96,16 @@ def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
     return prepare(layout, batch).inputs
 
 
+def _run_engines(forecaster: Forecaster, inputs: Mapping[str, Any]) -> None:
+    """Those that a request with the default `include` runs."""
+    for member in forecaster.ensemble.running({"branches", "gate"}).values():
+        if member.engine:
+            member.engine.run(inputs)
+
+
 def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> float:
     """The median time of the engine alone on a batch that is already prepared."""
-    run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
+    run = partial(_run_engines, forecaster, random_inputs(forecaster.layout, windows))
     return typical_seconds(run, seconds)
 
 
@@ -107,7 +114,7 @@ def engine_capacity(forecaster: Forecaster, seconds: float) -> float:
     rates = []
     for tokens, callers in ((TOKENS_A_RUN, 1), (BATCH_TOKENS["cpu"], RUNS_AT_ONCE)):
         windows = max(1, tokens // len(forecaster.layout.columns))
-        run = partial(forecaster.predictor.engine.run, random_inputs(forecaster.layout, windows))
+        run = partial(_run_engines, forecaster, random_inputs(forecaster.layout, windows))
         with ThreadPoolExecutor(callers) as pool:
             each = pool.map(typical_seconds, [run] * callers, [seconds] * callers)
             rates.append(sum(windows / taken for taken in each))

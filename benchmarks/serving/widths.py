@@ -1,21 +1,22 @@
-"""A checkpoint's network at other numbers of variables. Its forecasts are only good for timing."""
+"""A checkpoint's networks at other numbers of variables. Its forecasts are only good for timing."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import save
-from safetensors.torch import load_file
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.model.checkpoints.checkpoint import RIDGE, WEIGHTS, Checkpoint, seal
+from cvaformer.model.checkpoints.checkpoint import Checkpoint, seal
 from cvaformer.model.checkpoints.manifest import Statistics
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.networks.loading import build_network
-from cvaformer.training.export.graphs import write_network
+from cvaformer.model.members import MEMBERS
+from cvaformer.model.members.neural import NetworkMember
+from cvaformer.training.export.graphs import write_graphs
+from cvaformer.training.export.weights import write_weights
 from cvaformer.training.samples.examples import ExampleSource
 
 CACHE = Path(__file__).parents[1] / "cache" / "widths"
@@ -24,7 +25,9 @@ LEVEL = Statistics(mean=100, std=10, min=0, max=200)
 
 def at_width(original: Checkpoint, variables: int) -> Checkpoint:
     """Built on first use, each in a models folder of its own."""
-    store = ModelStore(CACHE / f"{original.manifest.files[WEIGHTS][:12]}-{variables}")
+    store = ModelStore(
+        CACHE / f"{original.name}-{original.manifest.created:%y%j%H%M%S}-{variables}"
+    )
     if not store.versions("timed"):
         built = store.publish("timed", lambda folder: _write(folder, original, variables))
         store.promote(built.name, built.version)
@@ -52,16 +55,28 @@ def _write(folder: Path, original: Checkpoint, variables: int) -> None:
         "scaling": dict.fromkeys(names, (LEVEL.mean, LEVEL.std)),
     }
     layout = Layout(**old.layout.model_dump() | changes)
-    network = build_network(layout, old.network)
-    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
-    weights = load_file(original.folder / WEIGHTS).items()
-    network.load_state_dict({n: w for n, w in weights if w.shape == shapes[n]}, strict=False)
-
     table = read_table(made_up_rows(original, layout, layout.lookback + layout.horizon + 1))
     origins = layout.lookback - 1 + np.arange(2)
     validation = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
+    members = dict(old.members)
+    for name, record in old.members.items():
+        kind, stored = MEMBERS[record.kind], original.member(name)
+        if issubclass(kind, NetworkMember):
+            fitted = record.fitted | ({"leads": []} if "leads" in record.fitted else {})
+            network = kind.build(layout, fitted).eval()
+            shapes = {key: tensor.shape for key, tensor in network.state_dict().items()}
+            weights = kind.load_module(stored).state_dict().items()
+            network.load_state_dict(
+                {k: w for k, w in weights if w.shape == shapes.get(k)}, strict=False
+            )
+            (folder / name).mkdir()
+            write_weights(folder / name, network)
+            fast = write_graphs(folder / name, network, validation)
+            members[name] = record.model_copy(update={"fitted": fitted, "fast": fast})
+        elif stored.folder.is_dir():
+            shutil.copytree(stored.folder, folder / name)
     changes = {
-        "fast": write_network(folder, network.eval(), validation),
+        "members": members,
         "layout": layout,
         "statistics": dict.fromkeys(names, LEVEL),
         "calibration": old.calibration.model_validate(
@@ -69,5 +84,4 @@ def _write(folder: Path, original: Checkpoint, variables: int) -> None:
         ),
         "table_options": TableOptions(time="time", freq=layout.frequency),
     }
-    (folder / RIDGE).write_bytes(save({"weights": original.ridge()}))
     seal(folder, old.model_copy(update=changes))

@@ -12,6 +12,9 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import COMPETITIONS, TABLES, read_competition, read_wide
 from benchmarks.papers.runs import RUNS, Budget
 from cvaformer.data.windows import WindowCutter
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.members.baselines import LastValue
+from cvaformer.model.pipeline import Pipeline
 from cvaformer.training.fit import loop
 from cvaformer.training.samples.batch import Batch
 from tests.networks import LAYOUT, MEDIANS, random_inputs
@@ -127,15 +130,11 @@ def test_no_training_window_of_a_competition_sees_its_validation_values():
 
 
 def test_one_roll_out_scores_every_window_of_every_horizon(tmp_path):
-    class LastValue(torch.nn.Module):
-        def forward(self, inputs):
-            return {"forecast": inputs.past[..., -1:].expand(-1, -1, 12)}
-
     write_wide(tmp_path / "traffic.csv", 500, 4)
     table = replace(read_wide(tmp_path, "Traffic"), variables=LAYOUT.variables)
     layout = LAYOUT.changed(scaling=dict.fromkeys("abcd", (0.0, 2.0)))
-    predictor = Bench(tmp_path, tmp_path).predictor(LastValue(), layout)
-    found = long_term.score(predictor, WindowCutter(table, layout), 100, 450, (12, 30, 24))
+    pipeline = Pipeline(Ensemble(layout, {"last": LastValue(layout)}, {"last": 1}))
+    found = long_term.score(pipeline, WindowCutter(table, layout), 100, 450, (12, 30, 24))
     for horizon in (12, 24, 30):
         rows = range(100, 451 - horizon)
         errors = np.array([table.values[r : r + horizon] - table.values[r - 1] for r in rows]) / 2

@@ -11,8 +11,7 @@ import pytest
 from cvaformer.cli import main
 from cvaformer.cli.output import write_forecasts
 from cvaformer.model import Forecaster
-from cvaformer.training import run
-from tests.tiny import save_weights_only
+from tests.tiny import skip_export
 
 
 @pytest.fixture
@@ -64,7 +63,7 @@ def test_inspect_takes_table_flags(cvaformer, site):
 
 
 def test_train_prints_the_reading_and_the_comparison(cvaformer, backbone, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "write_network", save_weights_only)
+    skip_export(monkeypatch)
     (tmp_path / "quick.toml").write_text(
         "[steps]\nrounds = 1\nround_steps = 2\n[branches]\nrounds = 1"
     )

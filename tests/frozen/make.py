@@ -13,6 +13,7 @@ from pathlib import Path
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.manifest import FORMAT
+from cvaformer.model.pipeline import Query
 from cvaformer.training.demo import synthetic_site
 from tests.tiny import save_backbone, train_tiny
 
@@ -30,7 +31,8 @@ def answer(forecaster, folder):
     layout, table = forecaster.layout, forecaster.read(folder / "table.csv")
     frame = forecaster.forecast_table(table, quantiles=QUANTILES).frame
     windows = WindowCutter(table, layout).cut(latest_origins(table, layout.targets))
-    prediction = forecaster.predictor.predict(windows)
+    query = Query(HORIZON, outputs=frozenset({"branches", "gate"}))
+    prediction = forecaster.pipeline.run(windows, query).prediction
     order = [layout.position[name] for name in layout.targets]
     for name, values in prediction.branches.items():
         frame[name] = values[0, order].ravel()

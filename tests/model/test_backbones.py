@@ -1,13 +1,14 @@
+import json
+
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
 from cvaformer.data.errors import InputError
-from cvaformer.model.networks.loading import build_network, fold
-from cvaformer.model.networks.settings import NetworkSettings
-from cvaformer.training.fit.backbones import prepare_recipe, start_network
-from tests.networks import FAMILIES, LAYOUT, random_inputs, start, stirred
+from cvaformer.model.members import MEMBERS
+from cvaformer.model.networks.contract import fold
+from tests.networks import FAMILIES, LAYOUT, random_inputs, start, start_with_settings, stirred
 
 
 @pytest.fixture(params=FAMILIES)
@@ -55,10 +56,9 @@ def test_cvaformer_trains_the_norms_and_an_adapter_on_each_attention_layer(famil
 @pytest.mark.parametrize("architecture", ["cvaformer", "sellm"])
 @pytest.mark.parametrize("blocks", [0, 1])
 def test_stored_settings_and_weights_give_the_same_network(family, architecture, blocks):
-    recipe = prepare_recipe(architecture, "paper", {"network": {"blocks": blocks}}, family)
-    network, settings = start_network(LAYOUT, recipe.network)
-    stored = NetworkSettings.model_validate_json(settings.model_dump_json())
-    again, inputs = build_network(LAYOUT, stored), random_inputs()
+    network, settings = start_with_settings(family, architecture, "paper", {"blocks": blocks})
+    again = MEMBERS[architecture].build(LAYOUT, json.loads(settings.model_dump_json()))
+    inputs = random_inputs()
     again.load_state_dict(stirred(network).state_dict())
     torch.testing.assert_close(fold(again)(inputs), network.eval()(inputs), atol=1e-4, rtol=1e-4)
 

@@ -1,8 +1,6 @@
 """`--precision fast` on CUDA. Where there is no GPU, the CPU stands in and emulates bfloat16."""
 
 import copy
-import json
-import shutil
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -12,17 +10,15 @@ import torch
 
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoints.checkpoint import MANIFEST, Checkpoint, _content_checksum
-from cvaformer.model.checkpoints.manifest import FastCheck
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.engines import bfloat16, choose, torch_engine
+from cvaformer.model.engines import bfloat16, choose, onnx_engine, torch_engine
+from cvaformer.model.engines.engine import FastCheck
 from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.networks.loading import fold
-from cvaformer.training import run
+from cvaformer.model.networks.contract import fold
 from cvaformer.training.export import precision
 from cvaformer.training.samples.examples import ExampleSource
 from tests.networks import FAMILIES, random_inputs, start, stirred
-from tests.tiny import save_weights_only, train_tiny
+from tests.tiny import skip_export, train_tiny
 
 ON_A_GPU = pytest.mark.skipif(
     not (torch.cuda.is_available() and bfloat16.bfloat16_is_faster("cuda")),
@@ -41,7 +37,10 @@ def stand_in_for_a_gpu(monkeypatch, *, has_bfloat16=True):
 
 def checked(models, check):
     checkpoint = ModelStore(models).open("paper")
-    return replace(checkpoint, manifest=checkpoint.manifest.model_copy(update={"bfloat16": check}))
+    members = {
+        n: m.model_copy(update={"bfloat16": check}) for n, m in checkpoint.manifest.members.items()
+    }
+    return replace(checkpoint, manifest=checkpoint.manifest.model_copy(update={"members": members}))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -65,8 +64,8 @@ def test_training_checks_bfloat16_and_fast_then_uses_it(
 ):
     if device == "cpu":
         stand_in_for_a_gpu(monkeypatch)
-    monkeypatch.setattr(run, "write_network", save_weights_only)
-    checkpoint = train_tiny(site, tmp_path, backbone, lookback=48, device=device)
+    skip_export(monkeypatch)
+    checkpoint = train_tiny(site, tmp_path, backbone, preset="paper", lookback=48, device=device)
     check = checkpoint.manifest.bfloat16
 
     fast, exact = (
@@ -75,8 +74,11 @@ def test_training_checks_bfloat16_and_fast_then_uses_it(
     )
 
     assert check.passed
-    assert (fast.predictor.engine.name, fast.predictor.engine.precision) == ("torch", "fast")
-    assert exact.predictor.engine.precision == "exact"
+    assert (fast.ensemble.engines[-1].name, fast.ensemble.engines[-1].precision) == (
+        "torch",
+        "fast",
+    )
+    assert exact.ensemble.engines[-1].precision == "exact"
     found, expected = (each.forecast(site).query("variable == 'load'") for each in (fast, exact))
     np.testing.assert_allclose(found.forecast, expected.forecast, atol=0.01 * site.load.std())
 
@@ -97,7 +99,9 @@ def test_the_check_needs_the_hardware_and_spares_the_network(models, backbone, s
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
 
     broken = Mock(**{"run.return_value": {"forecast": np.float32("nan")}})
-    check = precision.compare(exact=forecaster.predictor.engine, fast=broken, validation=validation)
+    check = precision.compare(
+        exact=forecaster.ensemble.engines[-1], fast=broken, validation=validation
+    )
     assert not FastCheck.model_validate_json(check.model_dump_json()).passed
 
 
@@ -114,20 +118,15 @@ def test_otherwise_exact_runs_and_says_why(
 ):
     stand_in_for_a_gpu(monkeypatch, has_bfloat16=has_bfloat16)
 
-    assert choose.open_engine(checked(models, check), "cuda", "auto", "fast").precision == "exact"
+    assert (
+        Forecaster(checked(models, check), "cuda", "auto", "fast").ensemble.engines[0].precision
+        == "exact"
+    )
     assert reason in caplog.text
 
 
-def test_an_install_without_torch_says_that_bfloat16_needs_it(models, monkeypatch):
+def test_an_install_without_torch_says_that_bfloat16_needs_it(models, monkeypatch, caplog):
     monkeypatch.setattr(choose, "find_spec", lambda _: None)
-    reason = choose._why_not_fast(checked(models, PASSED).manifest, "auto", "cuda")
-    assert reason == "bfloat16 runs on torch, and torch is not installed"
-
-
-def test_a_manifest_without_the_check_still_opens(models, tmp_path):
-    folder = shutil.copytree(models / "paper", tmp_path / "paper") / "1"
-    content = json.loads((folder / MANIFEST).read_text())
-    del content["bfloat16"], content["checksum"]
-    (folder / MANIFEST).write_text(json.dumps(content | {"checksum": _content_checksum(content)}))
-
-    assert Checkpoint.open(folder).manifest.bfloat16 is None
+    monkeypatch.setattr(onnx_engine, "OnnxEngine", Mock())
+    Forecaster(checked(models, PASSED), "cuda", "auto", "fast")
+    assert "bfloat16 runs on torch, and torch is not installed" in caplog.text

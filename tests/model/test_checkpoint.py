@@ -13,8 +13,11 @@ def copied(models, tmp_path):
     return tmp_path / "paper" / "1"
 
 
-@pytest.mark.parametrize("name", ["weights.safetensors", "network.onnx", "network.onnx.data"])
-def test_a_flipped_byte_or_a_missing_file_is_refused_by_name(copied, name):
+@pytest.mark.parametrize(
+    "pattern", ["*/weights.safetensors", "*/network.onnx", "*/network.onnx.*", "linear/*"]
+)
+def test_a_flipped_byte_or_a_missing_file_is_refused_by_name(copied, pattern):
+    name = min(copied.glob(pattern)).relative_to(copied).as_posix()
     content = bytearray((copied / name).read_bytes())
     content[len(content) // 2] ^= 1
     (copied / name).write_bytes(content)
@@ -26,7 +29,7 @@ def test_a_flipped_byte_or_a_missing_file_is_refused_by_name(copied, name):
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"), [({"format": 2}, "Upgrade"), ({"seed": 5}, "does not match")]
+    ("change", "reason"), [({"format": 3}, "Upgrade"), ({"seed": 5}, "does not match")]
 )
 def test_a_newer_or_edited_manifest_is_refused(copied, change, reason):
     path = copied / "manifest.json"

@@ -7,13 +7,11 @@ import pytest
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, seal
-from cvaformer.model.checkpoints.store import ModelStore
+from cvaformer.model.engines.engine import FAST_GRAPH
 from cvaformer.model.engines.onnx_engine import OnnxEngine
-from cvaformer.model.networks.loading import load_network
 from cvaformer.training.export import eight_bits
 from cvaformer.training.export import graphs as export
-from cvaformer.training.samples.examples import ExampleSource
+from tests.tiny import CONFIGS, train_tiny
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +25,12 @@ def cutter(fast, site):
 
 
 def test_fast_is_close_to_exact_and_only_used_when_asked_for(models, fast, cutter):
-    exact = Forecaster.load(models, "paper", device="cpu").predictor.engine
+    exact = Forecaster.load(models, "paper", device="cpu").ensemble.engines[0]
     inputs = prepare(fast.layout, cutter.cut(np.arange(50, 900, 7))).inputs
 
-    found, expected = fast.predictor.engine.run(inputs), exact.run(inputs)
+    found, expected = fast.ensemble.engines[0].run(inputs), exact.run(inputs)
 
-    assert (exact.precision, fast.predictor.engine.precision) == ("exact", "fast")
+    assert (exact.precision, fast.ensemble.engines[0].precision) == ("exact", "fast")
     assert fast.checkpoint.manifest.fast.passed
     for output in expected:
         assert 0 < np.abs(found[output] - expected[output]).max() < 0.02
@@ -40,11 +38,11 @@ def test_fast_is_close_to_exact_and_only_used_when_asked_for(models, fast, cutte
 
 def test_a_fast_forecast_does_not_depend_on_its_neighbours(fast, cutter):
     inputs = prepare(fast.layout, cutter.cut(np.arange(50, 900, 70))).inputs
-    before = fast.predictor.engine.run(inputs)
+    before = fast.ensemble.engines[0].run(inputs)
     inputs["past"][1:] *= -1000
     inputs["past"][-1] = np.nan
 
-    after = fast.predictor.engine.run(inputs)
+    after = fast.ensemble.engines[0].run(inputs)
 
     for output in before:
         np.testing.assert_array_equal(after[output][0], before[output][0])
@@ -70,9 +68,8 @@ def test_8_bit_products_hold_for_tokens_of_zeros_and_of_extremes(tmp_path, monke
     np.testing.assert_allclose(found, tokens @ weights, rtol=1e-4)
 
 
-def test_a_graph_that_moves_the_error_is_left_out(fast, cutter, tmp_path, monkeypatch, caplog):
-    parent, to_eight_bits = fast.checkpoint, export.to_eight_bits
-    validation = ExampleSource(cutter, np.arange(800, 900), fast.layout.scales[None])
+def test_a_graph_that_moves_the_error_is_left_out(site, backbone, tmp_path, monkeypatch, caplog):
+    to_eight_bits = export.to_eight_bits
 
     def spoil(model):
         to_eight_bits(model)
@@ -83,17 +80,15 @@ def test_a_graph_that_moves_the_error_is_left_out(fast, cutter, tmp_path, monkey
                 )
         return True
 
-    def write(folder):
-        check = export.write_network(folder, load_network(parent), validation)
-        seal(folder, parent.manifest.model_copy(update={"fast": check}))
-
     monkeypatch.setattr(eight_bits, "FEWEST_WEIGHTS", 1)
     monkeypatch.setattr(export, "to_eight_bits", spoil)
-    monkeypatch.setattr(export, "_export", lambda *_: onnx_ir.load(parent.folder / GRAPH))
-    checkpoint = ModelStore(tmp_path).publish("paper", write)
+    config = CONFIGS["paper"] | {
+        "network": {"blocks": 0, "causal_module": False}
+    }  # quick to export
+    checkpoint = train_tiny(site, tmp_path, backbone, preset="paper", config=config)
 
-    assert not list(checkpoint.folder.glob(f"{FAST_GRAPH}*"))
-    assert Forecaster(checkpoint, "cpu", precision="fast").predictor.engine.precision == "exact"
+    assert not list(checkpoint.folder.rglob(f"{FAST_GRAPH}*"))
+    assert Forecaster(checkpoint, "cpu", precision="fast").ensemble.engines[0].precision == "exact"
     assert "8 bits moved its validation MAE" in caplog.text
 
 
@@ -104,5 +99,5 @@ def test_a_graph_that_moves_the_error_is_left_out(fast, cutter, tmp_path, monkey
 def test_where_there_is_no_fast_path_exact_runs_and_says_why(models, caplog, name, engine, reason):
     forecaster = Forecaster.load(models, name, device="cpu", engine=engine, precision="fast")
 
-    assert forecaster.predictor.engine.precision == "exact"
+    assert forecaster.ensemble.engines[0].precision == "exact"
     assert reason in caplog.text

@@ -125,8 +125,8 @@ def test_a_batch_that_runs_out_of_memory_is_split(forecaster, seven_ids, site, m
             raise MemoryError
         return run(inputs)
 
-    (expected, expected_mae), run, room = results(), forecaster.predictor.engine.run, 2
-    monkeypatch.setattr(forecaster.predictor.engine, "run", run_in_little_memory)
+    (expected, expected_mae), run, room = results(), forecaster.ensemble.engines[0].run, 2
+    monkeypatch.setattr(forecaster.ensemble.engines[0], "run", run_in_little_memory)
     frame, mae = results()
     pd.testing.assert_frame_equal(frame, expected, atol=1e-3)
     assert mae == pytest.approx(expected_mae, rel=1e-4)
@@ -141,8 +141,8 @@ def test_an_id_whose_forecast_is_not_finite_fails(forecaster, seven_ids, site, m
         outputs["forecast"][2, 0, 0] = np.nan
         return outputs
 
-    run = forecaster.predictor.engine.run
-    monkeypatch.setattr(forecaster.predictor.engine, "run", run_with_a_nan)
+    run = forecaster.ensemble.engines[0].run
+    monkeypatch.setattr(forecaster.ensemble.engines[0], "run", run_with_a_nan)
     seven_ids.loc[seven_ids["id"] == "s0", "load"] = np.nan  # so the engine's third is the fourth
     with pytest.raises(PartialForecastError, match=r"id 's3': [^.]*not finite") as caught:
         forecaster.forecast(seven_ids)

@@ -5,15 +5,16 @@ from torch.nn import functional
 from transformers import GPT2Model
 
 from cvaformer.model.checkpoints.store import ModelStore
+from cvaformer.model.networks.contract import fold
 from cvaformer.model.networks.cvaformer import InvariantPart
-from cvaformer.model.networks.loading import fold, load_network
 from cvaformer.model.networks.prototypes import Alignment, principal_words
 from tests.networks import random_inputs
+from tests.tiny import module_of
 
 
 @pytest.fixture
 def network(models):
-    return load_network(ModelStore(models).open("paper"))
+    return module_of(ModelStore(models).open("paper"))
 
 
 @pytest.mark.parametrize("variables", [2, 4, 40])

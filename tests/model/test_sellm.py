@@ -7,13 +7,12 @@ from torch import nn
 
 from cvaformer.data.prepare import prepare
 from cvaformer.data.windows import Windows
-from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.loading import fold
+from cvaformer.model.networks.contract import Inputs, fold
 from cvaformer.model.networks.semantic_space import FreeSpace
 from cvaformer.model.networks.settings import TSCCSettings
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
 from cvaformer.model.networks.tscc import TSCC
-from cvaformer.training.config.presets import SELLM_PRESETS
+from cvaformer.training.config.stages import SegmentStage
 from cvaformer.training.fit.objectives.segments import SegmentObjective
 from cvaformer.training.samples.batch import Batch
 from tests.networks import FAMILIES, LAYOUT, MEDIANS, random_inputs, start, stirred
@@ -94,7 +93,9 @@ def test_the_loss_reaches_every_weight_but_the_language_model(backbone, variant)
     network = stirred(start(backbone, "sellm", sellm=variant))
     truth = torch.randn(3, 4, 12)
     batch = Batch(random_inputs(), truth, torch.ones_like(truth), *torch.ones(2, 3, 4, 1), MEDIANS)
-    SegmentObjective(network, SELLM_PRESETS["default"].segments).train()(batch).backward()
+    SegmentObjective(network, SegmentStage(learning_rate=1, batch=1, rounds=1, patience=1)).train()(
+        batch
+    ).backward()
     for name, weight in network.named_parameters():
         frozen = name.startswith("backbone") and "adapters" not in name and "lora" not in name
         assert (weight.grad is not None and weight.grad.any()) != frozen, name
@@ -117,7 +118,9 @@ def test_each_segment_is_trained_on_what_follows_it(backbone, monkeypatch):
     inputs, truth = random_inputs(), torch.randn(3, 4, 12)
     perfect = torch.stack([inputs.past[..., 8:20], inputs.past[..., 28:40], truth / 2], dim=2)
     monkeypatch.setattr(network, "after_each_segment", lambda _: perfect)
-    objective = SegmentObjective(network, SELLM_PRESETS["default"].segments)
+    objective = SegmentObjective(
+        network, SegmentStage(learning_rate=1, batch=1, rounds=1, patience=1)
+    )
     batch = Batch(inputs, truth, torch.ones_like(truth), *torch.full((2, 3, 4, 1), 2.0), MEDIANS)
     assert objective(batch) == 0
     perfect[:, :, 0] += 3

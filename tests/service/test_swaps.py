@@ -11,7 +11,7 @@ import pytest
 
 from cvaformer.data.errors import InputError
 from cvaformer.model import Forecaster
-from cvaformer.model.checkpoints.checkpoint import GRAPH, MANIFEST, Checkpoint, seal
+from cvaformer.model.checkpoints.checkpoint import MANIFEST, Checkpoint, seal
 from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.engines.engine import DeviceError
 from cvaformer.service.metrics import VERSIONS_KEPT
@@ -21,6 +21,8 @@ from tests.servers import running_server, wait_for
 from tests.service.tables import request_for
 
 FLAGS = ("--poll-seconds", 0.05, "--pinned-megabytes", 0)
+
+GRAPH = "cvaformer/network.onnx"
 
 
 @pytest.fixture(scope="module")

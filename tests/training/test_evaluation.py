@@ -63,7 +63,7 @@ def test_validation_rows_are_not_scored_and_known_futures_are_declared(fit, site
 def test_parts_with_no_weight_are_not_listed(fit, site):
     parts = {"linear": 0.25, "steps": 0.749, "textual": 0.001, "last_value": 0.0}
     manifest = fit(site[["load"]]).checkpoint.manifest.model_copy(update={"parts": parts})
-    assert describe_parts(manifest) == "linear path 25%, seasonal step heads 75%"
+    assert describe_parts(manifest) == "ridge regression 25%, seasonal step heads 75%"
 
 
 def test_ridge_continues_a_pure_wave(fit, site):

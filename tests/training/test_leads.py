@@ -24,14 +24,14 @@ def shop(**lags):
     return table
 
 
-def leads(forecaster):
-    return set(forecaster.checkpoint.manifest.network.leads)
+def leads(checkpoint):
+    return {Lead(**lead) for lead in checkpoint.manifest.members["steps"].fitted["leads"]}
 
 
 def test_leaders_are_found_and_cut_the_error(fit):
     table = shop(visits=7, quotes=12)
     led, alone = (fit(each, horizon=7, targets=["sales"]) for each in (table, table[["sales"]]))
-    assert leads(led) == {
+    assert leads(led.checkpoint) == {
         Lead(target="sales", leader="visits", lag=7),
         Lead(target="sales", leader="quotes", lag=12),
     }
@@ -70,15 +70,15 @@ def test_a_gap_in_the_leader_is_not_taken_for_its_last_value_and_widens_the_inte
 def test_unrelated_variables_lead_nothing(fit):
     random = np.random.default_rng(1)
     walks = pd.DataFrame(random.normal(size=(900, 8)).cumsum(axis=0), DAYS).add_prefix("walk ")
-    assert not leads(fit(shop().join(walks), horizon=7))
+    assert not leads(fit(shop().join(walks), horizon=7).checkpoint)
 
 
 def test_a_short_lead_is_used_under_a_long_horizon_and_carries_over(fit, tmp_path):
     table = shop(visits=2)
     forecaster = fit(table, horizon=56, targets=["sales"])
-    assert Lead(target="sales", leader="visits", lag=2) in leads(forecaster)
+    assert Lead(target="sales", leader="visits", lag=2) in leads(forecaster.checkpoint)
     later = train(table, models=tmp_path, continue_from="model:1", promote=False, quiet=True)
-    assert set(later.manifest.network.leads) == leads(forecaster)
+    assert leads(later) == leads(forecaster.checkpoint)
 
 
 def test_a_coincidence_that_all_ids_share_is_no_lead(fit):
@@ -90,4 +90,4 @@ def test_a_coincidence_that_all_ids_share_is_no_lead(fit):
         )
         for store in range(30)
     }
-    assert not leads(fit(pd.concat(stores, names=["id"]), horizon=7, targets=["y"]))
+    assert not leads(fit(pd.concat(stores, names=["id"]), horizon=7, targets=["y"]).checkpoint)

@@ -5,11 +5,11 @@ import torch
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
 from cvaformer.model.networks.cvaformer import InvariantPart
-from cvaformer.model.networks.loading import load_network
-from cvaformer.training.config.presets import PRESETS
+from cvaformer.training.config.stages import BranchStage
 from cvaformer.training.fit.objectives.branches import BranchObjective
 from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.examples import ExampleSource
+from tests.tiny import module_of
 
 TEXTUAL = {
     f"textual.{part}" for part in ("invariant", "dynamic", "confounder", "alignment", "gate")
@@ -23,8 +23,8 @@ def setting(models, site):
     cutter = WindowCutter(forecaster.read(site), forecaster.layout)
     source = ExampleSource(cutter, np.arange(100, 108), forecaster.layout.scales[None])
     batch = Batch.of(next(source.in_order()), "cpu", lambda: batch.inputs)
-    stage = PRESETS["paper"].branches.model_copy(update={"queue": 20, "momentum": 0.9})
-    network = load_network(forecaster.checkpoint)
+    stage = BranchStage(learning_rate=1, batch=8, rounds=1, patience=1, queue=20, momentum=0.9)
+    network = module_of(forecaster.checkpoint)
     return BranchObjective(network, stage).train(), batch
 
 

@@ -5,16 +5,21 @@ import pytest
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
-from cvaformer.training.config.plan import plan_model
-from cvaformer.training.config.presets import PRESETS
-from cvaformer.training.config.split import origins_between, split_as_given
+from cvaformer.evaluation.origins import origins_between
+from cvaformer.training.config.plan import plan_layout
+from cvaformer.training.config.recipe import load_recipe
+from cvaformer.training.config.split import split_as_given
 
 
 def planned(table, parts, horizon, preset):
     split = split_as_given(table, table.variables, horizon, parts)
     roles = {"targets": table.variables, "known": (), "point": "auto", "lookback": None}
-    layout, _ = plan_model(
-        table, PRESETS[preset], training_ends=split.training, horizon=horizon, **roles
+    layout = plan_layout(
+        table,
+        load_recipe("cvaformer", preset),
+        training_ends=split.training,
+        horizon=horizon,
+        **roles,
     )
     return split, layout
 

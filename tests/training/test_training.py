@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning
@@ -11,7 +12,8 @@ from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training import train
 from cvaformer.training.export import graphs as export
 from cvaformer.training.fit import loop
-from tests.tiny import CONFIGS, QUICK, train_tiny
+from cvaformer.training.fit.objectives.branches import BranchObjective
+from tests.tiny import CONFIGS, QUICK, module_of, train_tiny
 
 THOROUGH = CONFIGS["default"] | {
     "steps": {"rounds": 3, "round_steps": 80, "batch": 64, "learning_rate": 0.01},
@@ -20,7 +22,11 @@ THOROUGH = CONFIGS["default"] | {
 
 
 def weights(forecaster):
-    return forecaster.checkpoint.manifest.files["weights.safetensors"]
+    return weights_of(forecaster.checkpoint)
+
+
+def weights_of(checkpoint):
+    return {name: digest for name, digest in checkpoint.manifest.files.items() if "weights" in name}
 
 
 def days(count):
@@ -36,21 +42,20 @@ def test_a_seed_gives_one_model_whatever_the_order_of_the_columns(fit, site):
 @pytest.mark.parametrize(("preset", "killed_at"), [("paper", 9), ("default", 21), ("default", 26)])
 def test_a_killed_run_resumes_and_ends_as_if_unbroken(fit, site, monkeypatch, preset, killed_at):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
-    step, taken, kill = loop.Loop._step, [], [None]
+    taken, kill = [], [None]
 
-    def counted(self, batch):
-        taken.append(self.name)
+    def count(*_):
+        taken.append(1)
         if len(taken) == kill[0]:
             raise KeyboardInterrupt
-        return step(self, batch)
 
-    monkeypatch.setattr(loop.Loop, "_step", counted)
-    unbroken, total = fit(site, preset=preset), len(taken)
-    kill[0] = total + killed_at
-    with pytest.raises(KeyboardInterrupt):
-        fit(site, preset=preset)
-    taken.clear()
-    resumed = fit(site, preset=preset)
+    with register_optimizer_step_pre_hook(count):
+        unbroken, total = fit(site, preset=preset), len(taken)
+        kill[0] = total + killed_at
+        with pytest.raises(KeyboardInterrupt):
+            fit(site, preset=preset)
+        taken.clear()
+        resumed = fit(site, preset=preset)
     assert len(taken) == total - killed_at // 6 * 6
     assert weights(resumed) == weights(unbroken)
     assert not list(resumed.checkpoint.folder.parent.glob(".resume*"))
@@ -59,15 +64,15 @@ def test_a_killed_run_resumes_and_ends_as_if_unbroken(fit, site, monkeypatch, pr
 def test_early_stopping_keeps_the_best_round(fit, site, monkeypatch):
     losses, seen = iter([3.0, 1.0, 2.0, 2.5, 0.1]), []
 
-    def scripted(self, _validation, _candidate):
-        seen.append(self.objective.cvaformer.temporal_head.weight.detach().clone())
+    def scripted(self, batch):
+        seen.append(self.cvaformer.temporal_head.weight.detach().clone())
         return next(losses)
 
-    monkeypatch.setattr(loop.Loop, "_validate", scripted)
+    monkeypatch.setattr(BranchObjective, "validation_loss", scripted)
     config = {"branches": {**QUICK, "rounds": 9, "patience": 2}}
     forecaster = fit(site, preset="paper", config=config, split=(0.7, 0.15, 0.15))
     assert len(seen) == 4
-    assert torch.equal(forecaster.predictor.engine._network.temporal_head.weight, seen[1])
+    assert torch.equal(module_of(forecaster.checkpoint).temporal_head.weight, seen[1])
 
 
 def test_the_time_limit_ends_the_fitting(fit, site, capsys):
@@ -210,7 +215,7 @@ def test_training_continues_from_a_checkpoint(fit, site, tmp_path):
     assert (child.version, child.manifest.parent) == (2, "model:1")
     assert child.manifest.fitted_through == site.index[-1].isoformat()
     assert child.manifest.layout == parent.layout
-    assert child.manifest.files["weights.safetensors"] != weights(parent)
+    assert not weights_of(child).items() & weights(parent).items()
     with pytest.raises(InputError, match="Leave out --horizon"):
         train(site, 6, **arguments)
 
@@ -245,7 +250,11 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
         ({"config": {"branches": {"rate": 1}}}, "Setting branches.rate"),
         ({"known": ["solar"], "preset": "paper"}, "Only the default preset"),
         ({"known": ["solar"], "architecture": "sellm"}, "Only the default preset"),
-        ({"config": {"segments": {"learning_rate": 1, **QUICK, "patience": 1}}}, "are SE-LLM's"),
+        (
+            {"config": {"segments": {"learning_rate": 1, **QUICK, "patience": 1}}},
+            "Setting segments: .*'branches'",
+        ),
+        ({"config": {"members": {"tress": 1}}}, "Setting members: .*'linear'"),
         ({"name": "../x"}, "cannot name a model"),
     ],
 )
@@ -290,7 +299,11 @@ def test_continuing_on_a_few_old_rows_forgets_nothing(fit, site, tmp_path):
     child = train(site[:60], models=tmp_path, continue_from="model:1", quiet=True, promote=False)
     assert child.manifest.used_through == parent.manifest.used_through
     assert child.manifest.statistics == parent.manifest.statistics
-    assert np.abs(child.ridge() - parent.ridge()).mean() < 0.25 * np.abs(parent.ridge()).mean()
+    old, new = (
+        Forecaster(each, "cpu", "torch").ensemble.members["linear"].weights
+        for each in (parent, child)
+    )
+    assert np.abs(new - old).mean() < 0.25 * np.abs(old).mean()
 
 
 def test_a_lucky_short_validation_range_does_not_take_over_the_blend(fit):

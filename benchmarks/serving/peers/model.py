@@ -11,10 +11,10 @@ from cvaformer.data.arrays import Floats
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.windows import Windows
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
-from cvaformer.model.engines.choose import open_engine
-from cvaformer.model.engines.cores import usable_cores
-from cvaformer.model.engines.engine import Engine
-from cvaformer.model.predictor import Predictor
+from cvaformer.model.engines.engine import Runtime, usable_cores
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.members.neural import CVAformerMember
+from cvaformer.model.rollout import roll_out
 from cvaformer.service.forecasts.window import WindowBuilder
 
 
@@ -23,8 +23,9 @@ class PeerModel:
         checkpoint = Checkpoint.open(setup.folder)
         self._layout = checkpoint.manifest.layout
         self._builder = WindowBuilder(self._layout, checkpoint.manifest.table_options)
-        engine = _engine(checkpoint, setup.around, max(1, usable_cores() // setup.workers))
-        self._predictor = Predictor(self._layout, checkpoint.manifest.calibration, engine)
+        self._ensemble = _ensemble(
+            checkpoint, setup.around, max(1, usable_cores() // setup.workers)
+        )
 
     def answer(
         self, requests: Sequence[Mapping[str, Any]], *, plain_lists: bool = False
@@ -34,7 +35,9 @@ class PeerModel:
             self._builder.build(ForecastRequest.model_construct(**each), layout.horizon)
             for each in requests
         ]
-        result = self._predictor.predict(Windows.join([each.window for each in built]))
+        result = roll_out(
+            self._ensemble, Windows.join([each.window for each in built]), {"branches", "gate"}
+        )
 
         def named(values: Floats) -> dict[str, Any]:
             rows = values.tolist() if plain_lists else np.ascontiguousarray(values)
@@ -55,13 +58,14 @@ class PeerModel:
         ]
 
 
-def _engine(checkpoint: Checkpoint, around: Any, threads: int) -> Engine:
+def _ensemble(checkpoint: Checkpoint, around: Any, threads: int) -> Ensemble:
     if around != "torch":
-        return open_engine(checkpoint, "cpu", "onnxruntime", around, threads)
+        return Ensemble.load(checkpoint, Runtime("cpu", "onnxruntime", around, threads))
     import torch
 
     from cvaformer.model.engines.torch_engine import TorchEngine
-    from cvaformer.model.networks.loading import load_network
 
     torch.set_num_threads(threads)
-    return TorchEngine(load_network(checkpoint), "cpu")  # LoRA unmerged, and nothing folded
+    layout, stored = checkpoint.manifest.layout, checkpoint.member("cvaformer")
+    engine = TorchEngine(CVAformerMember.load_module(stored), "cpu")  # with nothing folded
+    return Ensemble(layout, {"cvaformer": CVAformerMember(layout, engine)}, {"cvaformer": 1.0})

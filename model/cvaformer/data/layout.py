@@ -24,7 +24,7 @@ class Layout(Record):
     frequency: str
     timezone: str | None
     seasons: tuple[int, ...]  # in steps, shortest first
-    uses_calendar: bool
+    calendar: tuple[bool, bool, bool]  # whether the time of day, weekday and month are read
     many_series: bool  # then levels differ by id, and each window is its own error scale
     scaling: dict[str, tuple[float, float]]  # mean and deviation over the training rows
     non_negative: tuple[str, ...]  # targets that rest on a floor of zero

@@ -16,6 +16,9 @@ PRIORS = ("mean", "std", "slope")
 
 @dataclass(frozen=True)
 class Prepared:
+    """Windows as members see them: on the local clock, and also normalised for networks."""
+
+    past: Floats  # (window, variable, lookback) in the user's units, with NaN for a gap
     inputs: dict[str, NDArray[Any]]  # the fields of `cvaformer.model.networks.contract.Inputs`
     priors: Floats  # (window, variable, PRIORS) in the user's units
     jumps: Ints | None  # (window, horizon) changes of the clock since the origin
@@ -24,9 +27,11 @@ class Prepared:
         """Map a network's (window, target, horizon, ...) to the user's units, in float64."""
         axes = (..., *[None] * (normalised.ndim - 2))
         mean, deviation = (self.priors[:, : normalised.shape[1], index][axes] for index in (0, 1))
-        if self.jumps is not None:
-            normalised = _shift_steps(normalised, self.jumps)
-        return normalised * deviation + mean
+        return self.from_local_clock(normalised) * deviation + mean
+
+    def from_local_clock(self, values: Floats) -> Floats:
+        """Move (window or 1, target, horizon, ...) to the steps that really follow the origin."""
+        return values if self.jumps is None else _shift_steps(values, self.jumps)
 
     def deviations(self, truth: Floats) -> Floats:
         """(window, target, horizon) less the window's mean, on the network's clock."""
@@ -50,8 +55,10 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     drivers = np.concatenate(
         [windows.past[:, variables - known :], windows.future[..., : layout.horizon]], axis=-1
     )
+    values = windows.past
     if jumps is not None:
-        past, observed = (_shift_steps(part, -jumps[:, :lookback]) for part in (past, observed))
+        back = -jumps[:, :lookback]
+        values, past, observed = (_shift_steps(part, back) for part in (values, past, observed))
         drivers = _shift_steps(drivers, -jumps)
         clock = clock - jumps * (layout.grid.seconds or 0)
     inputs = {
@@ -62,7 +69,7 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
         "known": _squash_known(layout, drivers),
         "targets": columns[:, : variables - (len(layout.columns) - len(layout.targets))],
     }
-    return Prepared(inputs, priors, None if jumps is None else jumps[:, lookback:])
+    return Prepared(values, inputs, priors, None if jumps is None else jumps[:, lookback:])
 
 
 def fill_forward(values: Floats) -> Floats:

@@ -71,7 +71,7 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
                 f"The forecast of {_named(layout.columns, naive[row])} is a naive one, with no "
                 f"calibrated interval: the model needs at least {layout.min_history} values."
             )
-    if layout.uses_calendar:
+    if any(layout.calendar):
         for row in np.flatnonzero(np.isnan(windows.clock[:, -1])).tolist():
             warnings[row].append(
                 "This model uses the calendar, and forecast without it. Send end or timestamps."

@@ -31,6 +31,8 @@ class Windows:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """One batch from whole windows with the same number of steps."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             np.concatenate([part.past for part in parts]),
             np.concatenate([part.future for part in parts]),

@@ -1,30 +1,27 @@
 """A checkpoint, loaded and ready: DataFrame in, DataFrame out."""
 
-import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.layout import MAX_ROUNDS, as_horizon
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.reading.until import KnownAhead
-from cvaformer.data.review import find_faults, find_warnings
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
-from cvaformer.model.engines.choose import open_engine
-from cvaformer.model.engines.engine import RUNS_AT_ONCE, Device, EngineName, Precision
-from cvaformer.model.predictor import NOT_FINITE, Predictor
-from cvaformer.model.quantiles import as_levels, at_levels
+from cvaformer.model.engines.engine import Device, EngineName, Precision, Runtime
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.pipeline import Pipeline, Query
+from cvaformer.model.quantiles import as_levels
 
 
 class Forecaster:
@@ -39,8 +36,8 @@ class Forecaster:
         checkpoint.verify()
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
-        opened = open_engine(checkpoint, device, engine, precision, threads)
-        self.predictor = Predictor(self.layout, checkpoint.manifest.calibration, opened)
+        self.ensemble = Ensemble.load(checkpoint, Runtime(device, engine, precision, threads))
+        self.pipeline = Pipeline(self.ensemble)
 
     @classmethod
     def load(
@@ -93,41 +90,24 @@ class Forecaster:
         """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
         layout = self.layout
         horizon = layout.horizon if horizon is None else as_horizon(horizon)
-        steps, levels = layout.steps_for(horizon), as_levels(quantiles)
-        cutter = WindowCutter(table, layout)
+        query = Query(horizon, as_levels(quantiles))
         origins = latest_origins(table, layout.targets)
+        cutter = WindowCutter(table, layout)
         order = [layout.position[name] for name in layout.targets]
         faults: dict[int, str] = {}
         notes: dict[int, list[str]] = {}
-
-        def forecast_batch(series: Ints) -> Floats:
-            """(series without a fault, target, step, forecast then levels)"""
-            windows, places = cutter.cut(origins[series], steps), series.tolist()
-            failed = find_faults(layout, windows, horizon)
-            warned = find_warnings(layout, windows, horizon)
-            faults.update({places[row]: fault for row, fault in failed.items()})
-            notes.update({places[row]: told for row, told in warned.items()})
-            if len(failed) == len(windows):
-                return np.empty((0, len(order), horizon, 1 + len(levels)))
-            usable = np.setdiff1d(np.arange(len(windows)), list(failed))
-            prediction = self.predictor.predict_in_halves(windows[usable], quantiles=bool(levels))
-            parts = [prediction.forecast[..., None]]
-            if prediction.quantiles is not None:
-                parts.append(at_levels(prediction.quantiles, levels))
-            curves: Floats = np.concatenate(parts, axis=-1)[:, order, :horizon]
-            finite = np.asarray(np.isfinite(curves).all(axis=(1, 2, 3)))
-            faults.update(dict.fromkeys(series[usable[~finite]].tolist(), NOT_FINITE))
-            return curves[finite]
-
-        batches = math.ceil(len(origins) / self.predictor.batch_size)
-        with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
-            every = np.array_split(np.arange(len(origins)), batches)
-            values = list((pool.map if batches > 1 else map)(forecast_batch, every))
+        values: list[Floats] = [np.empty((0, len(order), horizon, 1 + len(query.levels)))]
+        for done, outcome in self.pipeline.run_over(cutter, origins, query):
+            series = cutter.series_of(done).tolist()
+            faults |= {series[row]: fault for row, fault in outcome.faults.items()}
+            notes |= {series[row]: told for row, told in outcome.warnings.items()}
+            if outcome.prediction:
+                values.append(query.curves(outcome.prediction)[:, order])
         return gather_forecasts(
             table,
             origins=origins,
             targets=layout.targets,
-            levels=levels,
+            levels=query.levels,
             values=np.concatenate(values),
             notes=notes,
             faults=faults,

@@ -13,7 +13,7 @@ from cvaformer.model.quantiles import LEVELS
 
 VERSION_LIMIT = 10**9
 
-Extra = Literal["branches", "gate", "gate_full", "priors"]
+Extra = Literal["branches", "gate", "gate_full", "priors", "members"]
 Column = Annotated[list[float | None], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
 Columns = Annotated[dict[str, Column], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)]
 Stamps = Annotated[list[str | int], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
@@ -78,6 +78,11 @@ class Branches(Body):
     textual: ByTarget
 
 
+class MemberForecast(Body):
+    weight: float
+    forecast: ByTarget
+
+
 class Forecast(Body):
     model: str
     version: int
@@ -94,6 +99,8 @@ class Forecast(Body):
     """The mean of each target's gate weights, if included."""
     gate_full: ByTarget = Field(default_factory=dict)
     """All of each target's gate weights, if included."""
+    members: dict[str, MemberForecast] = Field(default_factory=dict)
+    """Each member's own forecast and its weight in `forecast`, if included."""
     priors: dict[str, Priors] = Field(default_factory=dict)
     """By variable, if included."""
     warnings: list[str]

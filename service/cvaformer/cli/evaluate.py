@@ -31,12 +31,12 @@ def evaluate(
     """Backtest a model beside the last value, seasonal naive and a ridge regression."""
     import orjson
 
-    from cvaformer.evaluation import evaluate as evaluation
+    from cvaformer.evaluation.evaluate import evaluate as run_backtest
     from cvaformer.model import Forecaster
 
     check_destination(report, "--report", (".html", ".htm"), table)
     forecaster = Forecaster.load(models, model, device=device)
-    result = evaluation.evaluate(forecaster, forecaster.read(table, options))
+    result = run_backtest(forecaster, forecaster.read(table, options))
     typer.echo(orjson.dumps(result.describe()) if as_json else result.summarise())
     if report:
         from cvaformer.evaluation.report.page import render_report

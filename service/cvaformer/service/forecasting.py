@@ -39,8 +39,7 @@ class ModelRunner(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        layout = self.model.layout
-        return len(layout.columns) * (self.steps // layout.horizon)
+        return self.model.cost * (self.steps // self.model.layout.horizon)
 
     @property
     def batch_size(self) -> int:

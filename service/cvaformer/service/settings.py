@@ -7,8 +7,7 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cvaformer.data.errors import InputError
-from cvaformer.model.engines.cores import usable_cores
-from cvaformer.model.engines.engine import Device, EngineName, Precision
+from cvaformer.model.engines.engine import Device, EngineName, Precision, usable_cores
 
 MEGABYTE = 2**20
 

@@ -13,11 +13,10 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.data.wording import counted
 from cvaformer.evaluation.backtest import Backtest, backtest
 from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.evaluation.origins import WindowSet, origins_between, series_ends
 from cvaformer.evaluation.unseen import unseen_rows
 from cvaformer.evaluation.verdict import TITLES, describe_scores, known_future_note, verdict
 from cvaformer.model.forecaster import Forecaster
-from cvaformer.training.config.split import origins_between, series_ends
-from cvaformer.training.samples.examples import ExampleSource
 
 MOST_TOKENS = 30_000  # windows times variables; beyond it, origins are spread over the range
 MOST_LINES = 30
@@ -27,7 +26,7 @@ SEEN_SHARE = 0.2  # of each series, scored when the model has seen it all
 @dataclass(frozen=True)
 class Evaluation:
     forecaster: Forecaster
-    source: ExampleSource
+    source: WindowSet
     backtest: Backtest
     seen: bool  # whether the model trained on the rows that were scored
 
@@ -124,8 +123,8 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
         origins = origins_between(cutter, first, ends, history)
         if not len(origins):
             continue
-        source = ExampleSource(cutter, origins, scales).thinned(MOST_TOKENS)
-        result = backtest(forecaster.predictor, source, checkpoint.ridge())
+        source = WindowSet(cutter, origins, scales).thinned(MOST_TOKENS)
+        result = backtest(forecaster.pipeline, source)
         return Evaluation(forecaster, source, result, seen)
     raise InputError(
         f"A backtest of this model needs at least {history + layout.horizon} rows of a series, "

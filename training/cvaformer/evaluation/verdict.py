@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cvaformer.data.wording import counted, quoted
+from cvaformer.data.wording import counted
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.manifest import Manifest, Scores
 
@@ -13,15 +13,16 @@ TITLES = {
     "ridge": "ridge regression",
 }
 PART_TITLES = TITLES | {
-    "linear": "linear path",
+    "linear": "ridge regression",
     "steps": "seasonal step heads",
     "temporal": "temporal branch",
     "textual": "textual branch",
+    "cvaformer": "CVAformer",
     "sellm": "SE-LLM",
 }
 LEVEL = 0.02  # a smaller difference in MAE is a tie
 FEW_WINDOWS = 10
-MOST_LEADS = 5  # that are named
+MOST_FINDINGS = 5  # that are told
 
 
 def verdict(scores: Scores) -> str:
@@ -59,14 +60,13 @@ def describe_scores(scores: Scores) -> str:
 
 def describe_parts(manifest: Manifest) -> str:
     used = {name: weight for name, weight in manifest.parts.items() if round(weight, 2)}
-    text = ", ".join(f"{PART_TITLES[name]} {weight:.0%}" for name, weight in used.items())
-    leads = [
-        f"{quoted(lead.target)} follows {quoted(lead.leader)} by {counted(lead.lag, 'step')}"
-        for lead in manifest.network.leads
+    text = ", ".join(f"{PART_TITLES.get(name, name)} {w:.0%}" for name, w in used.items())
+    found = [
+        each for member in manifest.members.values() if member.weight for each in member.findings
     ]
-    if len(leads) > MOST_LEADS:
-        leads[MOST_LEADS:] = [f"and {len(leads) - MOST_LEADS} more"]
-    return f"{text}. It is corrected for leads: {', '.join(leads)}" if leads else text
+    if len(found) > MOST_FINDINGS:
+        found[MOST_FINDINGS:] = [f"and {len(found) - MOST_FINDINGS} more"]
+    return f"{text}. It uses that {', '.join(found)}" if found else text
 
 
 def known_future_note(known: Sequence[str]) -> str:

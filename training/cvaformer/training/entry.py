@@ -19,12 +19,10 @@ from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import Device
 from cvaformer.model.engines.torch_engine import limit_threads, torch_device
 from cvaformer.model.networks.settings import Architecture
-from cvaformer.training.config.plan import LONGEST_HORIZON, plan_model
-from cvaformer.training.config.presets import Preset
-from cvaformer.training.config.recipe import Point
+from cvaformer.training.config.plan import LONGEST_HORIZON, plan_layout
+from cvaformer.training.config.recipe import Config, Point, Preset, load_recipe
 from cvaformer.training.config.roles import choose_roles
 from cvaformer.training.config.split import hold_out_latest, split_as_given
-from cvaformer.training.fit.backbones import prepare_recipe
 from cvaformer.training.publish.promotion import promote_if_safe
 from cvaformer.training.run import Run
 
@@ -43,7 +41,7 @@ def train(
     point: Point | None = None,
     split: Sequence[float] | None = None,
     backbone: str | Path | None = None,
-    config: str | Path | dict[str, Any] | None = None,
+    config: Config = None,
     continue_from: str | None = None,
     options: TableOptions | None = None,
     time_limit: float | None = None,
@@ -67,34 +65,45 @@ def train(
     limit_threads()
     run = Run(store, name, torch_device(device), seed, time_limit, progress)
 
+    settings = [config, {"network": {"backbone": str(backbone)}} if backbone else None]
     if parent:
-        fixed = {"preset": preset, "split": split, "backbone": backbone, "config": config}
-        if architecture != parent.manifest.network.architecture:
+        old, origin = parent.manifest.layout, parent.manifest.recipe
+        # Training afresh loads the backbone again, which may have moved.
+        fixed = {"preset": preset, "split": split, "config": config}
+        fixed |= {"backbone": backbone} if _can_continue(parent) else {}
+        if architecture != origin["architecture"]:
             fixed["architecture"] = architecture
         layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
         _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
-        manifest = parent.manifest
-        rows = read_table(
-            table, options, variables=manifest.layout.variables, remembered=manifest.table_options
+        horizon, targets, known = old.horizon, old.targets, old.known
+        own = {"lookback": old.lookback, "point": old.point.replace("mixed", "auto")}
+        recipe = load_recipe(
+            origin["architecture"], origin["preset"], origin["given"], own, *settings
         )
-        console.print(summarise(rows))
-        with progress:
-            checkpoint = run.from_checkpoint(rows, parent)
+        remembered = parent.manifest.table_options
+        rows = read_table(table, options, variables=old.variables, remembered=remembered)
     else:
         if horizon is None:
             raise InputError("Say how many steps to forecast with --horizon.")
-        recipe = prepare_recipe(architecture or "cvaformer", preset or "default", config, backbone)
-        if known and not recipe.steps:
+        recipe = load_recipe(architecture or "cvaformer", preset or "default", *settings)
+        if known and not recipe.reads_future:
             raise InputError("Only the default preset of CVAformer reads --known variables.")
         rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
-        console.print(summarise(rows))
+    console.print(summarise(rows))
+
+    if parent and _can_continue(parent):
+        with progress:
+            checkpoint = run.from_checkpoint(rows, parent)
+    else:
+        if parent:
+            console.print(f"{parent} has format 1, so it is trained afresh with its settings.")
         targets, known = choose_roles(rows, targets, known or ())
         parts = (
             split_as_given(rows, targets, horizon, split)
             if split
             else hold_out_latest(rows, targets, horizon)
         )
-        layout, recipe = plan_model(
+        layout = plan_layout(
             rows,
             recipe,
             training_ends=parts.training,
@@ -112,6 +121,11 @@ def train(
     if promote:
         promote_if_safe(store, checkpoint, rows)
     return checkpoint
+
+
+def _can_continue(parent: Checkpoint) -> bool:
+    """Format 1 runs from its stored graph, which cannot be trained."""
+    return parent.manifest.format > 1
 
 
 def _name_after(table: pd.DataFrame | str | Path) -> str:

@@ -2,37 +2,33 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from rich.progress import Progress
-from safetensors.numpy import save
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
+from cvaformer.data.wording import listed
 from cvaformer.evaluation.backtest import backtest
 from cvaformer.evaluation.error_scales import error_scales, held_out_error_scales
-from cvaformer.model.checkpoints.checkpoint import RIDGE, Checkpoint, seal
-from cvaformer.model.checkpoints.manifest import Manifest
+from cvaformer.evaluation.origins import origins_between, series_ends
+from cvaformer.model.checkpoints.checkpoint import Checkpoint, seal
+from cvaformer.model.checkpoints.manifest import Manifest, MemberRecord
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.networks.blend import PARTS, Blend
-from cvaformer.model.networks.loading import Network, load_network
-from cvaformer.model.networks.sellm import SELLM
-from cvaformer.model.predictor import Predictor
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.members import BASELINES
+from cvaformer.model.pipeline import Pipeline
 from cvaformer.training.combine.calibrate import calibrate, needed_stretches
+from cvaformer.training.combine.weights import choose_weights
 from cvaformer.training.config.recipe import Recipe
-from cvaformer.training.config.split import Split, origins_between, series_ends
-from cvaformer.training.export.graphs import write_network
-from cvaformer.training.export.precision import check_bfloat16
-from cvaformer.training.fit.backbones import start_network
-from cvaformer.training.fit.fitter import Fitter
-from cvaformer.training.fit.loop import Surroundings
+from cvaformer.training.config.split import Split
+from cvaformer.training.fit.fitter import Fitter, RunContext, fitter_of
 from cvaformer.training.fit.resume import SavedState
 from cvaformer.training.publish.provenance import fingerprint, provenance, with_parent
 from cvaformer.training.samples.examples import ExampleSource
@@ -67,93 +63,125 @@ class Run:
             raise InputError(
                 "The validation rows hold no target value. Choose others with --split."
             )
-        seconds = self.time_limit or math.inf
-        fitter = self.fit(recipe, training, validation, seconds * (1 - REFIT_TIME_SHARE * refit))
-        network = fitter.network
+        context, ensemble = self.fit(recipe, training, validation, 1 - REFIT_TIME_SHARE * refit)
 
-        engine, tokens = TorchEngine(network, self.device), recipe.held_out_tokens
-        stretches = [needed_stretches(engine, validation.thinned(tokens))]
+        tokens = recipe.held_out_tokens
+        stretches = [needed_stretches(ensemble, validation.thinned(tokens))]
         scores = None
         if len(test.origins):
+            calibrated = replace(ensemble, calibration=calibrate(layout, stretches))
             # An explicit split is a benchmark, so every one of its windows is scored.
-            scored = test.thinned(tokens) if refit else test
-            predictor = Predictor(layout, calibrate(layout, stretches), engine)
-            scores = backtest(predictor, scored, fitter.ridge).scores()
+            scores = backtest(
+                Pipeline(calibrated), test.thinned(tokens) if refit else test
+            ).scores()
         if refit:
             if len(test.origins):
-                stretches.append(needed_stretches(engine, test.thinned(tokens)))
+                stretches.append(needed_stretches(ensemble, test.thinned(tokens)))
             self.progress.console.print("Scored. Now learning from the held-out rows too.")
-            fitter.refit(_fitting_source(cutter, recipe, split.test), seconds * REFIT_TIME_SHARE)
+            self.refit(context, _fitting_source(cutter, recipe, split.test), REFIT_TIME_SHARE)
         manifest = Manifest(
             layout=layout,
-            network=fitter.recipe.network,
+            members={},
             calibration=calibrate(layout, stretches),
-            parts=_parts(network),
+            parts={name: round(weight, 4) for name, weight in ensemble.weights.items()},
             scores=scores,
-            recipe=recipe.model_dump(mode="json", exclude={"network"}),
+            recipe=recipe.model_dump(mode="json"),
             seed=self.seed,
-            ridge_penalty=fitter.penalty,
-            curves=tuple(fitter.curves),
             **provenance(
                 cutter,
                 fitted_ends=split.test if refit else split.training,
                 used_ends=split.test if refit else split.validation,
             ),
         )
-        return self._publish(fitter, manifest, validation)
-
-    def fit(
-        self,
-        recipe: Recipe,
-        training: ExampleSource,
-        validation: ExampleSource,
-        seconds: float = math.inf,
-    ) -> Fitter:
-        """A new network, fitted. Until its saved state is cleared, a second call reloads it."""
-        torch.manual_seed(self.seed)
-        network, settings = start_network(training.cutter.layout, recipe.network)
-        recipe = recipe.model_copy(update={"network": settings})
-        windows = (hashlib.sha256(s.origins.tobytes()).hexdigest() for s in (training, validation))
-        surroundings = self._surroundings(training.cutter, recipe, seconds, *windows)
-        fitter = Fitter(network.to(self.device), recipe, surroundings)
-        fitter.fit(training, validation, seconds)
-        return fitter
+        return self._publish(context, ensemble.weights, manifest, validation)
 
     def from_checkpoint(self, table: Table, parent: Checkpoint) -> Checkpoint:
         """Refit the parent on this table. Its choices, calibration and scores carry over."""
         parent.verify()
         old = parent.manifest
-        recipe = Recipe.model_validate({**old.recipe, "network": old.network})
+        recipe = Recipe.model_validate(old.recipe)
         cutter, ends = WindowCutter(table, old.layout), series_ends(table, old.layout.targets)
         everything = _fitting_source(cutter, recipe, ends)
-        network = load_network(parent).to(self.device)
-        surroundings = self._surroundings(cutter, recipe, old.files)
-        fitter = Fitter(network, recipe, surroundings, old.ridge_penalty, list(old.curves))
-        fitter.ridge = parent.ridge()
+        context = self._context(cutter, recipe, old.files)
+        for name, record in old.members.items():
+            context.fitters[name] = fitter_of(record.kind)(
+                record.kind, context, parent.member(name)
+            )
         new = provenance(cutter, fitted_ends=ends, used_ends=ends)
         # A table of only the latest rows must not outweigh all that the parent learned.
-        fitter.refit(everything, self.time_limit or math.inf, min(1, new["rows"] / old.rows))
+        self.refit(context, everything, weight=min(1, new["rows"] / old.rows))
         changes = {"parent": str(parent), "seed": self.seed, **with_parent(new, old)}
-        return self._publish(fitter, old.model_copy(update=changes), everything)
+        weights = {name: record.weight for name, record in old.members.items()}
+        return self._publish(context, weights, old.model_copy(update=changes), everything)
 
-    def _surroundings(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> Surroundings:
+    def fit(
+        self, recipe: Recipe, training: ExampleSource, validation: ExampleSource, share: float = 1.0
+    ) -> tuple[RunContext, Ensemble]:
+        """New members, fitted in that `share` of the time limit, and weighted.
+
+        Until the context's saved state is cleared, a second call reloads them.
+        """
+        windows = (hashlib.sha256(s.origins.tobytes()).hexdigest() for s in (training, validation))
+        context = self._context(training.cutter, recipe, share, *windows)
+        kinds = {kind: fitter_of(kind) for kind in (*BASELINES.values(), *recipe.members)}
+        read = sorted({name for fitter in kinds.values() for name in fitter.Settings.model_fields})
+        if unread := recipe.sections.keys() - read:
+            raise InputError(
+                f"Setting {min(unread)}: this preset only has sections {listed(read)}."
+            )
+        for kind, fitter_type in kinds.items():
+            context.fitters[kind] = fitter_type(kind, context)
+        for fitter, seconds in self._seconds(context, share):
+            fitter.fit(training, validation, seconds)
+        members = {name: fitter.member() for name, fitter in context.fitters.items()}
+        ensemble = Ensemble(context.layout, members, recipe.members)
+        weights = choose_weights(ensemble, recipe.members, validation, recipe.held_out_tokens)
+        return context, replace(ensemble, weights=weights)
+
+    def refit(
+        self,
+        context: RunContext,
+        everything: ExampleSource,
+        share: float = 1.0,
+        weight: float = 1.0,
+    ) -> None:
+        for fitter, seconds in self._seconds(context, share):
+            fitter.refit(everything, seconds, weight)
+
+    def _seconds(self, context: RunContext, share: float) -> Iterator[tuple[Fitter, float]]:
+        total = sum(fitter.time_share for fitter in context.fitters.values()) or 1
+        for fitter in context.fitters.values():
+            limit = self.time_limit and self.time_limit * share * fitter.time_share / total
+            yield fitter, limit or math.inf
+
+    def _context(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> RunContext:
         """Saved state is only picked up by a run with the same data and settings."""
         settings = (cutter.layout.model_dump(), recipe, self.seed, self.time_limit, others)
         key = hashlib.sha256(repr((fingerprint(cutter), settings)).encode()).hexdigest()[:16]
         saved = SavedState(self.store.folder(self.name) / f".resume-{key}")
-        return Surroundings(self.device, self.seed, saved, self.progress)
+        return RunContext(cutter.layout, recipe, self.device, self.seed, saved, self.progress)
 
-    def _publish(self, fitter: Fitter, manifest: Manifest, source: ExampleSource) -> Checkpoint:
+    def _publish(
+        self,
+        context: RunContext,
+        weights: Mapping[str, float],
+        manifest: Manifest,
+        sample: ExampleSource,
+    ) -> Checkpoint:
         def write(folder: Path) -> None:
-            fast = write_network(folder, fitter.network, source)
-            bfloat16 = check_bfloat16(fitter.network, source, self.device)
-            (folder / RIDGE).write_bytes(save({"weights": fitter.ridge}))
-            seal(folder, manifest.model_copy(update={"fast": fast, "bfloat16": bfloat16}))
+            members = {}
+            for name, fitter in context.fitters.items():
+                (folder / name).mkdir()
+                record = {"kind": fitter.kind, "folder": name, "weight": weights.get(name, 0)}
+                members[name] = MemberRecord.model_validate(
+                    record | fitter.save(folder / name, sample)
+                )
+            seal(folder, manifest.model_copy(update={"members": members}))
 
         bar = self.progress.add_task("export", total=None)
         checkpoint = self.store.publish(self.name, write)
         self.progress.remove_task(bar)
-        fitter.surroundings.saved.clear()
+        context.saved.clear()
         return checkpoint
 
 
@@ -167,11 +195,3 @@ def _fitting_source(cutter: WindowCutter, recipe: Recipe, ends: Ints) -> Example
             "values in it. Add rows, or shorten --horizon."
         )
     return ExampleSource(cutter, origins, error_scales(cutter, ends))
-
-
-def _parts(network: Network) -> dict[str, float]:
-    if isinstance(network, SELLM):
-        return {"sellm": 1.0}
-    if not isinstance(network, Blend):
-        return {"temporal": 1.0, "textual": 0.0}
-    return {part: round(float(w), 4) for part, w in zip(PARTS, network.weights, strict=True)}

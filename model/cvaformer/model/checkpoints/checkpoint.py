@@ -9,19 +9,24 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
-from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.model.checkpoints.manifest import FORMAT, Manifest
+from cvaformer.data.layout import Layout
+from cvaformer.model.checkpoints.format1 import from_format_1
+from cvaformer.model.checkpoints.manifest import FORMAT, Manifest, MemberRecord
 
 MANIFEST = "manifest.json"
-WEIGHTS = "weights.safetensors"
-GRAPH = "network.onnx"
-FAST_GRAPH = "fast.onnx"  # the same in 8 bits; only there if `Manifest.fast` passed
-RIDGE = "ridge.safetensors"  # the backtests' baseline, fitted on the same rows as the network
 
 
 class CheckpointError(InputError):
     """A checkpoint that is incomplete, damaged or from a later release."""
+
+
+@dataclass(frozen=True)
+class StoredMember:
+    label: str  # for messages
+    folder: Path
+    layout: Layout
+    record: MemberRecord
 
 
 @dataclass(frozen=True)
@@ -48,20 +53,18 @@ class Checkpoint:
             raise CheckpointError(f"{name}:{version} is refused: {error}") from None
         return cls(name, version, folder, manifest)
 
-    def ridge(self) -> Floats:
-        """(lookback, horizon)"""
-        from safetensors.numpy import load_file  # a serving-only install does without it
-
-        return load_file(self.folder / RIDGE)["weights"]
+    def member(self, name: str) -> StoredMember:
+        record = self.manifest.members[name]
+        label = f"The member {name!r} of {self}"
+        return StoredMember(label, self.folder / record.folder, self.manifest.layout, record)
 
     def verify(self) -> None:
         files = self.manifest.files
         try:
-            found = _checksums([self.folder / name for name in files])
+            found = _checksums(self.folder, list(files))
         except OSError as error:
-            raise CheckpointError(
-                f"{self} is refused: {Path(error.filename or '').name} is missing or unreadable."
-            ) from error
+            name = Path(error.filename).relative_to(self.folder) if error.filename else "a file"
+            raise CheckpointError(f"{self} is refused: {name} is missing or unreadable.") from error
         for name, checksum in files.items():
             if found[name] != checksum:
                 raise CheckpointError(
@@ -71,7 +74,8 @@ class Checkpoint:
 
 def seal(folder: Path, manifest: Manifest) -> None:
     """Write the manifest, with a checksum of each file in `folder` and one of itself."""
-    files = _checksums(sorted(folder.iterdir()))
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    files = _checksums(folder, sorted(names))
     content = manifest.model_copy(update={"files": files}).model_dump(mode="json")
     content["checksum"] = _content_checksum(content)
     (folder / MANIFEST).write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2))
@@ -88,17 +92,17 @@ def _parse(text: bytes) -> Manifest:
         )
     if content.pop("checksum", None) != _content_checksum(content):
         raise CheckpointError(f"{MANIFEST} does not match its checksum. Copy it again.")
-    return Manifest.model_validate(content)
+    return Manifest.model_validate(from_format_1(content) if content["format"] == 1 else content)
 
 
 def _content_checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _checksums(paths: list[Path]) -> dict[str, str]:
-    def checksum(path: Path) -> tuple[str, str]:
-        with path.open("rb") as file:
-            return path.name, hashlib.file_digest(file, "sha256").hexdigest()
+def _checksums(folder: Path, names: list[str]) -> dict[str, str]:
+    def checksum(name: str) -> tuple[str, str]:
+        with (folder / name).open("rb") as file:
+            return name, hashlib.file_digest(file, "sha256").hexdigest()
 
     with ThreadPoolExecutor() as pool:
-        return dict(pool.map(checksum, paths))
+        return dict(pool.map(checksum, names))

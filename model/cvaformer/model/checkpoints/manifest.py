@@ -1,18 +1,18 @@
 """Everything that a checkpoint says of itself."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, computed_field
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.record import Record
-from cvaformer.model.networks.settings import NetworkSettings
-from cvaformer.model.quantiles import Calibration
+from cvaformer.model.calibration import Calibration
+from cvaformer.model.engines.engine import FastCheck
 
-FORMAT = 1
-LARGEST_FAST_CHANGE = 0.005  # of the validation MAE
+FORMAT = 2
 
 
 class Score(Record):
@@ -49,25 +49,28 @@ class CurvePoint(Record):
     validation_loss: float
 
 
-class FastCheck(Record):
-    """The MAE of the same validation windows at each precision, in the units of a `Score`."""
+class MemberRecord(Record):
+    """A member's files are in a folder beside the manifest."""
 
-    windows: int
-    exact_mae: float
-    fast_mae: float
-
-    @property
-    def passed(self) -> bool:
-        return abs(self.fast_mae - self.exact_mae) < LARGEST_FAST_CHANGE * self.exact_mae
+    kind: str  # its key in `members.MEMBERS`
+    folder: str
+    weight: float = 0.0  # in `forecast`
+    fitted: dict[str, Any] = Field(default_factory=dict)  # what its kind needs to load it
+    findings: tuple[str, ...] = ()  # what it learned that a user would want to know
+    curves: tuple[CurvePoint, ...] = ()
+    fast: FastCheck | None = None  # None when it is too small to gain from 8 bits
+    bfloat16: FastCheck | None = None  # None when it or the training device cannot use that
 
 
 class Manifest(Record):
+    model_config = ConfigDict(extra="ignore")  # the computed fields are written too
+
     format: int = FORMAT
     created: datetime
     layout: Layout
-    network: NetworkSettings
+    members: dict[str, MemberRecord]
     calibration: Calibration
-    parts: dict[str, float]  # each part's weight in `forecast`
+    parts: dict[str, float]  # each part's weight in `forecast`, as users are told it
     scores: Scores | None  # None when --split left no test rows
     statistics: dict[str, Statistics]
     rows: int  # fitted
@@ -78,10 +81,24 @@ class Manifest(Record):
     data_fingerprint: str
     recipe: dict[str, Any]  # the preset as it was run
     seed: int
-    ridge_penalty: float
     parent: str | None = None  # NAME:VERSION, when training continued from a checkpoint
-    fast: FastCheck | None = None  # None when the network is too small to gain from 8 bits
-    bfloat16: FastCheck | None = None  # None when the training device had none
-    curves: tuple[CurvePoint, ...]
     libraries: dict[str, str]
-    files: dict[str, str] = Field(default_factory=dict)  # name: SHA-256
+    files: dict[str, str] = Field(default_factory=dict)  # path: SHA-256
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fast(self) -> FastCheck | None:
+        return _worst(member.fast for member in self.members.values())
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def bfloat16(self) -> FastCheck | None:
+        return _worst(member.bfloat16 for member in self.members.values())
+
+    @property
+    def curves(self) -> list[CurvePoint]:
+        return [point for member in self.members.values() for point in member.curves]
+
+
+def _worst(checks: Iterable[FastCheck | None]) -> FastCheck | None:
+    return max(filter(None, checks), key=lambda c: abs(c.fast_mae - c.exact_mae), default=None)

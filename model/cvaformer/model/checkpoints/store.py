@@ -1,5 +1,6 @@
 """The models folder: NAME/VERSION/ checkpoints, and which version of each is promoted."""
 
+import filecmp
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ NAME = re.compile(r"\w[\w.-]{0,99}")
 LONGEST_FILE_NAME = 255  # bytes
 VERSION = re.compile(r"[1-9][0-9]{0,17}")
 STATE = "promoted.json"
+SHARED_BYTES = 2**19  # a smaller file is not worth sharing between versions
 LEFTOVERS = (".staging-", ".resume-", ".pruned-")  # the folders that a killed process leaves
 ABANDONED_SECONDS = 7 * 24 * 3600  # a running training writes far more often than this
 
@@ -96,7 +98,8 @@ class ModelStore:
         staging.mkdir(parents=True)
         try:
             write(staging)
-            for path in (*staging.iterdir(), staging):
+            self._share_large_files(staging)
+            for path in (*staging.rglob("*"), staging):
                 _flush(path)
             with self._lock(name):
                 state = self.promotion(name)
@@ -157,6 +160,20 @@ class ModelStore:
                 shutil.rmtree(hidden, ignore_errors=True)  # NFS keeps files that a server has open
         return doomed
 
+    def _share_large_files(self, staging: Path) -> None:
+        """Hard-link those that a model's latest version has too. Any copy is then still whole."""
+        others = [
+            self.folder(n) / str(last) for n in self.names() for last in self.versions(n)[-1:]
+        ]
+        for path in [path for path in staging.rglob("*") if path.stat().st_size >= SHARED_BYTES]:
+            for twin in (other / path.relative_to(staging) for other in others):
+                # There may be no such file, and some file systems have no links.
+                with suppress(OSError):
+                    if filecmp.cmp(twin, path, shallow=False):  # so a damaged one is not passed on
+                        (link := staging / ".link").hardlink_to(twin)
+                        link.replace(path)
+                        break
+
     def _lock(self, name: str) -> FileLock:
         return FileLock(self.folder(name) / ".lock")
 
@@ -175,7 +192,7 @@ def _is_name(name: str) -> bool:
 def _clear_abandoned(folder: Path) -> None:
     for leftover in (path for start in LEFTOVERS for path in folder.glob(f"{start}*")):
         with suppress(FileNotFoundError):  # its owner is alive, and has just moved something
-            written = max(path.stat().st_mtime for path in (leftover, *leftover.iterdir()))
+            written = max(path.stat().st_mtime for path in (leftover, *leftover.rglob("*")))
             if time.time() - written > ABANDONED_SECONDS:
                 shutil.rmtree(leftover, ignore_errors=True)
 

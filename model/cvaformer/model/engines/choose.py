@@ -1,92 +1,91 @@
-"""Picking the device, the engine and the precision for a checkpoint."""
+"""Picking the device, the engine and the precision for a stored network."""
 
 import ctypes
 import logging
 import sys
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import get_args
+from pathlib import Path
+from typing import Any
 
-from cvaformer.data.errors import InputError
-from cvaformer.data.wording import listed
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint
-from cvaformer.model.checkpoints.manifest import FastCheck, Manifest
-from cvaformer.model.engines.engine import Device, DeviceError, Engine, EngineName, Precision
+from cvaformer.model.engines.engine import (
+    FAST_GRAPH,
+    GRAPH,
+    Device,
+    DeviceError,
+    Engine,
+    FastCheck,
+    Precision,
+    Runtime,
+)
 
 logger = logging.getLogger(__name__)
 
 FAST_ENGINES = {"cpu": "onnxruntime", "cuda": "torch"}  # in 8 bits, and in bfloat16
 
 
-def open_engine(
-    checkpoint: Checkpoint,
-    device: Device,
-    engine: EngineName,
-    precision: Precision = "exact",
-    threads: int | None = None,
-) -> Engine:
+@dataclass(frozen=True)
+class StoredNetwork:
+    label: str  # for messages
+    folder: Path  # holds its graphs
+    fast: FastCheck | None
+    bfloat16: FastCheck | None
+    load_module: Callable[[], Any] | None  # as trained, for torch; None if there is only a graph
+
+
+def open_engine(network: StoredNetwork, runtime: Runtime) -> Engine:
     """CUDA if it is asked for or works, else the CPU."""
-    _check_choice("device", device, Device)
-    _check_choice("engine", engine, EngineName)
-    _check_choice("precision", precision, Precision)
-    open_on = partial(_open_on, checkpoint, engine, precision, threads)
-    if device == "cuda" or (device == "auto" and _has_cuda_driver()):
+    if runtime.device == "cuda" or (runtime.device == "auto" and _has_cuda_driver()):
         try:
-            return open_on("cuda")
+            return _open_on(network, runtime, "cuda")
         except DeviceError as error:
             problem = f"CUDA does not work here: {error}."
-        if device == "cuda":
+        if runtime.device == "cuda":
             raise DeviceError(f"{problem} Run `make install-gpu`, or use --device cpu.")
         logger.warning("%s Running on the CPU.", problem)
-    return open_on("cpu")
+    return _open_on(network, runtime, "cpu")
 
 
-def _check_choice(name: str, given: str, literal: object) -> None:
-    if given not in (choices := get_args(literal)):
-        raise InputError(f"{name} is {given!r}. Give one of {listed(choices)}.")
-
-
-def _open_on(
-    checkpoint: Checkpoint,
-    engine: EngineName,
-    precision: Precision,
-    threads: int | None,
-    device: Device,
-) -> Engine:
+def _open_on(network: StoredNetwork, runtime: Runtime, device: Device) -> Engine:
     """The device's fast engine if that is asked for and possible; else ONNX Runtime, then torch."""
+    possible = ["onnxruntime", "torch"] if network.load_module else ["onnxruntime"]
+    names: list[str] = [runtime.engine] if runtime.engine in possible else possible
+    if runtime.engine not in ("auto", *possible):
+        logger.warning("%s runs on ONNX Runtime. Train it again to run it on torch.", network.label)
     obstacle = None
-    if precision == "fast":
-        obstacle = _why_not_fast(checkpoint.manifest, engine, device)
+    if runtime.precision == "fast":
+        obstacle = _why_not_fast(network, names, device)
         if obstacle is None:
-            return _open(checkpoint, FAST_ENGINES[device], device, "fast", threads)
+            return _open(network, FAST_ENGINES[device], device, "fast", runtime.threads)
     failures = []
-    for name in ("onnxruntime", "torch") if engine == "auto" else (engine,):
+    for name in names:
         try:
-            opened = _open(checkpoint, name, device, "exact", threads)
+            opened = _open(network, name, device, "exact", runtime.threads)
         except DeviceError as error:
             failures.append(str(error))
             continue
         if obstacle:
-            logger.warning("%s runs at exact precision: %s.", checkpoint, obstacle)
+            logger.warning("%s runs at exact precision: %s.", network.label, obstacle)
         return opened
     raise DeviceError("; ".join(failures))
 
 
 def _open(
-    checkpoint: Checkpoint, name: str, device: Device, precision: Precision, threads: int | None
+    network: StoredNetwork, name: str, device: Device, precision: Precision, threads: int | None
 ) -> Engine:
-    if name == "onnxruntime":
+    if name == "onnxruntime" or network.load_module is None:
         from cvaformer.model.engines.onnx_engine import OnnxEngine
 
         graph = FAST_GRAPH if precision == "fast" else GRAPH
-        return OnnxEngine(checkpoint.folder / graph, device, threads)
+        return OnnxEngine(network.folder / graph, device, threads)
     settled = _torch_device(device)
 
     from cvaformer.model.engines.torch_engine import TorchEngine, limit_threads
-    from cvaformer.model.networks.loading import fold, load_network
+    from cvaformer.model.networks.contract import fold
 
     limit_threads(threads)
-    return TorchEngine(fold(load_network(checkpoint)), settled, precision)
+    return TorchEngine(fold(network.load_module()), settled, precision)
 
 
 def _torch_device(device: Device) -> str:
@@ -97,16 +96,16 @@ def _torch_device(device: Device) -> str:
     return torch_device(device)
 
 
-def _why_not_fast(manifest: Manifest, engine: EngineName, device: Device) -> str | None:
-    if engine not in ("auto", FAST_ENGINES[device]):
+def _why_not_fast(network: StoredNetwork, engines: list[str], device: Device) -> str | None:
+    if FAST_ENGINES[device] not in engines:
         return "fast needs ONNX Runtime on the CPU, or torch on CUDA"
     if device == "cpu":
-        if manifest.fast is None:
-            return "its network is too small to gain from 8 bits"
-        return _why_failed("8 bits", manifest.fast)
-    if manifest.bfloat16 is None:
-        return "it was trained on hardware with no bfloat16, so its error in that is unknown"
-    return _why_failed("bfloat16", manifest.bfloat16) or _why_no_bfloat16()
+        if network.fast is None:
+            return "it is too small to gain from 8 bits"
+        return _why_failed("8 bits", network.fast)
+    if network.bfloat16 is None:
+        return "it has no pretrained blocks, or was trained on hardware with no bfloat16"
+    return _why_failed("bfloat16", network.bfloat16) or _why_no_bfloat16()
 
 
 def _why_failed(numbers: str, check: FastCheck) -> str | None:

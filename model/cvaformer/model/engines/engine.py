@@ -1,12 +1,16 @@
 """What every engine offers."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, get_args
 
+import joblib
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
+from cvaformer.data.record import Record
+from cvaformer.data.wording import listed
 
 Device = Literal["auto", "cpu", "cuda"]
 EngineName = Literal["auto", "onnxruntime", "torch"]
@@ -15,6 +19,36 @@ Precision = Literal["exact", "fast"]
 # While one run is in the engine, another's windows are prepared or laid out. More would only
 # wait for the GIL.
 RUNS_AT_ONCE = 2
+GRAPH = "network.onnx"
+FAST_GRAPH = "fast.onnx"  # the same in 8 bits; only there if its `FastCheck` passed
+LARGEST_FAST_CHANGE = 0.005  # of the validation MAE
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how the caller wants networks to run."""
+
+    device: Device = "auto"
+    engine: EngineName = "auto"
+    precision: Precision = "exact"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in {"device": Device, "engine": EngineName, "precision": Precision}.items():
+            if (given := getattr(self, name)) not in get_args(kind):
+                raise InputError(f"{name} is {given!r}. Give one of {listed(get_args(kind))}.")
+
+
+class FastCheck(Record):
+    """The MAE of the same validation windows at each precision, in the units of a `Score`."""
+
+    windows: int
+    exact_mae: float
+    fast_mae: float
+
+    @property
+    def passed(self) -> bool:
+        return abs(self.fast_mae - self.exact_mae) < LARGEST_FAST_CHANGE * self.exact_mae
 
 
 class DeviceError(InputError):
@@ -28,3 +62,8 @@ class Engine(Protocol):
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
         """Several threads may call this at once."""
+
+
+def usable_cores() -> int:
+    """Physical cores, within the CPU quota. Left alone, the engines count the whole machine's."""
+    return int(joblib.cpu_count(only_physical_cores=True))

@@ -1,8 +1,10 @@
 """ONNX Runtime, on the CPU or with onnxruntime-gpu on CUDA."""
 
 import os
+import sys
 import threading
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -10,10 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Floats
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH
-from cvaformer.model.engines.cores import machine_cores, usable_cores
-from cvaformer.model.engines.engine import DeviceError, Precision
-from cvaformer.model.engines.huge_pages import in_huge_pages
+from cvaformer.model.engines.engine import FAST_GRAPH, DeviceError, Precision, usable_cores
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
 
@@ -29,26 +28,15 @@ class OnnxEngine:
         self.device = device
         self.precision: Precision = "fast" if graph.name == FAST_GRAPH else "exact"
         options = onnxruntime.SessionOptions()
-        threads = threads or usable_cores()
-        # With 0 it takes every core and pins a thread to each, which makes one window faster.
-        # Where cores are not listed it guesses, and may be left with no pool for a second run.
-        options.intra_op_num_threads = 0 if threads == machine_cores() else threads
+        options.intra_op_num_threads = threads = threads or usable_cores()
         self._has_pool = device == "cpu" and threads > 1
         self._lead = threading.Lock()
         # Idle workers would otherwise spin on the cores that parse the next requests.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers: list[Any] = ["CPUExecutionProvider"]
         if device == "cuda":
-            if CUDA not in onnxruntime.get_available_providers():
-                raise DeviceError("onnxruntime-gpu is not installed")
-            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
-            providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 keeps three digits only
-        with in_huge_pages():
-            self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
-        # ONNX Runtime falls back to the CPU without an error, both on loading and on running.
-        self._session.disable_fallback()
-        if device == "cuda" and CUDA not in self._session.get_providers():
-            raise DeviceError("ONNX Runtime could not start its CUDA provider")
+            self._session = _cuda_session(graph, options)
+        else:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._outputs = [node.name for node in self._session.get_outputs()]
 
@@ -77,3 +65,19 @@ class OnnxEngine:
         if error:
             raise RuntimeError(error)
         return results
+
+
+def _cuda_session(graph: Path, options: Any) -> Any:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise DeviceError("onnxruntime-gpu is not installed")
+    providers = [(CUDA, {"use_tf32": "0"}), "CPUExecutionProvider"]  # TF32 keeps three digits only
+    try:
+        with redirect_stdout(sys.stderr):  # it prints, and standard output is for forecasts
+            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+            session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+    except Exception as error:  # a full GPU raises a class of ONNX Runtime's own
+        reason = str(error).partition("\n")[0]
+        raise DeviceError(f"ONNX Runtime could not open the GPU ({reason})") from error
+    if CUDA not in session.get_providers():
+        raise DeviceError("ONNX Runtime could not start its CUDA provider")
+    return session

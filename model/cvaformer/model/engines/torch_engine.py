@@ -10,8 +10,7 @@ from torch import nn
 
 from cvaformer.data.arrays import Floats
 from cvaformer.model.engines.bfloat16 import to_bfloat16
-from cvaformer.model.engines.cores import usable_cores
-from cvaformer.model.engines.engine import Device, DeviceError, Precision
+from cvaformer.model.engines.engine import Device, DeviceError, Precision, usable_cores
 from cvaformer.model.networks.contract import Inputs
 
 

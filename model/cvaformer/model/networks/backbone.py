@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 from cvaformer.model.networks.families import FAMILIES, first_blocks
-from cvaformer.model.networks.settings import NetworkSettings, SELLMSettings
+from cvaformer.model.networks.settings import FittedNetwork, SELLMSettings
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
 
 
@@ -30,7 +30,7 @@ class NoRotation(nn.Module):
 class Backbone(nn.Module):
     """For CVAformer it reads a set of variables, and for SE-LLM a sequence of segments."""
 
-    def __init__(self, settings: NetworkSettings, pretrained: nn.Module | None = None) -> None:
+    def __init__(self, settings: FittedNetwork, pretrained: nn.Module | None = None) -> None:
         super().__init__()
         config = _configuration(settings)
         self.family = FAMILIES[config.model_type]
@@ -75,7 +75,7 @@ class Backbone(nn.Module):
         # activations, and the final norm then flattens all else that the blocks computed.
         return self.model(inputs_embeds=self.word_size * tokens, **options)
 
-    def _adapt_to_variables(self, settings: NetworkSettings) -> None:
+    def _adapt_to_variables(self, settings: FittedNetwork) -> None:
         """No positions, so variables have no order. LoRA and the norms train."""
         family = self.family
         self.model.set_submodule(family.positions, NoRotation() if family.rotary else NoPositions())
@@ -84,7 +84,7 @@ class Backbone(nn.Module):
             if type(module).__name__.endswith("Norm"):  # each family has an RMSNorm of its own
                 module.requires_grad_(True)
 
-    def _adapt_to_segments(self, settings: NetworkSettings, sellm: SELLMSettings) -> None:
+    def _adapt_to_segments(self, settings: FittedNetwork, sellm: SELLMSettings) -> None:
         """Only the adapters on keys and values train, and the blocks drop nothing out."""
         for module in self.model.modules():
             if isinstance(module, nn.Dropout):
@@ -94,7 +94,7 @@ class Backbone(nn.Module):
         elif sellm.adapter == "time":
             self._add_time_adapters(settings.lora_rank, sellm.adapter_width or self.width)
 
-    def _add_lora(self, settings: NetworkSettings, layers: tuple[str, ...]) -> None:
+    def _add_lora(self, settings: FittedNetwork, layers: tuple[str, ...]) -> None:
         if settings.blocks:
             lora = LoraConfig(
                 r=settings.lora_rank,
@@ -112,7 +112,7 @@ class Backbone(nn.Module):
                 self.model.set_submodule(name, TimeAdapted(layer, adapters))
 
 
-def _configuration(settings: NetworkSettings) -> Any:
+def _configuration(settings: FittedNetwork) -> Any:
     config = first_blocks(settings.backbone_config, settings.blocks)
     causal = settings.causal_mask or settings.sellm is not None
     config.update({"use_cache": False, "is_causal": causal})

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import CALENDAR_SIZES
@@ -44,3 +44,11 @@ class Inputs(NamedTuple):
 # them, "temporal" and "textual" of that shape, "quantiles" (batch, target, horizon, LEVELS) and
 # "gate" (batch, target, width).
 Outputs = dict[str, Tensor]
+
+
+def fold(network: nn.Module) -> nn.Module:
+    """Do once, in place, the work that every request would repeat. It cannot train after."""
+    for module in list(network.modules()):
+        if callable(own_fold := getattr(module, "fold", None)):
+            own_fold()
+    return network.eval().requires_grad_(False)

@@ -12,7 +12,7 @@ from cvaformer.data.prepare import PRIORS
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs, Outputs
 from cvaformer.model.networks.prototypes import Alignment, principal_words
-from cvaformer.model.networks.settings import NetworkSettings
+from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
 
 
 class VariableEmbedding(nn.Module):
@@ -118,11 +118,13 @@ class AlignmentOnly(nn.Module):
 
 
 class CVAformer(nn.Module):
-    def __init__(self, layout: Layout, settings: NetworkSettings, backbone: Backbone) -> None:
+    def __init__(
+        self, layout: Layout, settings: FittedNetwork, pretrained: nn.Module | None = None
+    ) -> None:
         super().__init__()
+        self.backbone = backbone = Backbone(settings, pretrained)
         width, heads = backbone.width, backbone.heads
         self.embedding = VariableEmbedding(layout.lookback, width, heads, settings.dropout)
-        self.backbone = backbone
         branch = TextualBranch if settings.causal_module else AlignmentOnly
         self.textual = branch(settings, width, heads)
         self.temporal_head = nn.Linear(width, layout.horizon)

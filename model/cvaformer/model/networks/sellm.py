@@ -17,7 +17,7 @@ from cvaformer.model.networks.semantic_space import (
     PrincipalSpace,
     SemanticSpace,
 )
-from cvaformer.model.networks.settings import NetworkSettings, SELLMSettings
+from cvaformer.model.networks.settings import FittedNetwork, SELLMSettings
 from cvaformer.model.networks.tscc import TSCC
 
 # Fresh layers shrink a segment to about a sixth, and the blocks expect tokens of size 1. Smaller
@@ -26,14 +26,16 @@ TOKEN_GAIN = 6.0
 
 
 class SELLM(nn.Module):
-    def __init__(self, layout: Layout, settings: NetworkSettings, backbone: Backbone) -> None:
+    def __init__(
+        self, layout: Layout, settings: FittedNetwork, pretrained: nn.Module | None = None
+    ) -> None:
         super().__init__()
+        self.backbone = backbone = Backbone(settings, pretrained)
         own, width = settings.sellm, backbone.width
         assert own is not None
         self.segment_length = max(layout.horizon, math.ceil(layout.lookback / own.tokens))
         self.encoder = _two_layers(self.segment_length, width, own, settings.dropout)
         self.tscc = TSCC(width, _space(settings, own, width), own.tscc) if own.tscc else None
-        self.backbone = backbone
         self.decoder = _two_layers(width, layout.horizon, own, settings.dropout)
 
     def forward(self, inputs: Inputs) -> Outputs:
@@ -75,7 +77,7 @@ def _two_layers(inputs: int, outputs: int, own: SELLMSettings, dropout: float) -
     )
 
 
-def _space(settings: NetworkSettings, own: SELLMSettings, width: int) -> SemanticSpace:
+def _space(settings: FittedNetwork, own: SELLMSettings, width: int) -> SemanticSpace:
     if own.space == "learned":
         return LearnedSpace(settings.prototypes, width, settings.backbone_config["vocab_size"])
     return (PrincipalSpace if own.space == "principal" else FreeSpace)(settings.prototypes, width)

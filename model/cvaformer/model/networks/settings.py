@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from cvaformer.data.record import Record
+from cvaformer.data.wording import counted, quoted
 
 Architecture = Literal["cvaformer", "sellm"]
 CVAFORMER_ONLY = ("kernels", "causal_module", "causal_mask", "step_head")
@@ -17,13 +18,20 @@ class Lead(Record):
     leader: str
     lag: int
 
+    def __str__(self) -> str:
+        return f"{quoted(self.target)} follows {quoted(self.leader)} by {counted(self.lag, 'step')}"
+
 
 class StepHeadSettings(Record):
     members: int = Field(default=2, ge=1)  # heads that are trained side by side and averaged
     width: int = Field(default=64, ge=1)
-    # Training sets these two from the table.
-    lags: tuple[tuple[int, int], ...] = ()  # (season, how many of them to look back)
-    calendar: tuple[bool, bool, bool] = (False, False, False)  # time of day, weekday, month
+
+
+class FittedStepHeads(StepHeadSettings):
+    """With what fitting found."""
+
+    lags: tuple[tuple[int, int], ...]  # (season, how many of them to look back)
+    leads: tuple[Lead, ...] = ()
 
 
 class TSCCSettings(Record):
@@ -50,10 +58,6 @@ class SELLMSettings(Record):
 class NetworkSettings(Record):
     architecture: Architecture = "cvaformer"
     backbone: str = "openai-community/gpt2"
-    # Training sets these three from the backbone, so that loading needs no hub.
-    backbone_config: dict[str, Any] = Field(default_factory=dict)
-    backbone_revision: str | None = None
-    word_size: float = 0.14  # the deviation of its word table
     blocks: int = Field(default=6, ge=0)
     random_blocks: bool = False  # an ablation: frozen as usual, but never pretrained
     prototypes: int = Field(default=500, ge=1)
@@ -63,8 +67,7 @@ class NetworkSettings(Record):
     kernels: tuple[int, ...] = (1, 3, 7, 13, 25, 49)
     causal_module: bool = True  # off: whole tokens are aligned, with no gate or invariance loss
     causal_mask: bool = False  # on: in the blocks, a variable reads only those named before it
-    step_head: StepHeadSettings | None = None  # with it come the linear path and the blend
-    leads: tuple[Lead, ...] = ()  # training finds them, for a network with step heads
+    step_head: StepHeadSettings = StepHeadSettings()
     sellm: SELLMSettings | None = None
 
     @model_validator(mode="after")
@@ -74,8 +77,12 @@ class NetworkSettings(Record):
         for name in CVAFORMER_ONLY if self.sellm else ():
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"SE-LLM has no {name}")
-        if self.leads and not self.step_head:
-            raise ValueError("only the default preset has leads")
-        if self.step_head and not self.causal_module:
-            raise ValueError("only --preset paper can do without its causal_module")
         return self
+
+
+class FittedNetwork(NetworkSettings):
+    """With what fitting read from the backbone, so that loading needs no hub."""
+
+    backbone_config: dict[str, Any]
+    backbone_revision: str | None
+    word_size: float = 1.0  # the deviation of its word table

@@ -9,7 +9,7 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import CALENDAR_SIZES, SLOTS_A_DAY
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.profiles import SeasonalProfiles, latest_averages
-from cvaformer.model.networks.settings import StepHeadSettings
+from cvaformer.model.networks.settings import FittedStepHeads
 
 RECENT = 4  # the latest values that every step sees
 SPANS = (3, 12, 48)  # of the recent averages, beside the seasons
@@ -32,9 +32,9 @@ class StepFeatures(nn.Module):
     recency: Tensor  # (lookback, span) averages over the latest values
     distance: Tensor  # (horizon, feature) how far ahead a step is, on several scales
 
-    def __init__(self, layout: Layout, settings: StepHeadSettings) -> None:
+    def __init__(self, layout: Layout, settings: FittedStepHeads) -> None:
         super().__init__()
-        self.lookback, self.calendar_fields = layout.lookback, settings.calendar
+        self.lookback, self.calendar_fields = layout.lookback, layout.calendar
         self.profiles = SeasonalProfiles(layout)
         self.short_lags = settings.lags[0][1]
         self.watched = min(self.lookback // 2, max(2 * layout.season, SPANS[-1]))
@@ -53,7 +53,7 @@ class StepFeatures(nn.Module):
             self.register_buffer(name, buffer, persistent=False)
 
     def forward(self, inputs: Inputs, linear: Tensor, steps: Tensor | slice) -> Features:
-        """For those `steps`, given the linear path's (batch, target, horizon)."""
+        """For those `steps`, given the ridge's (batch, target, horizon)."""
         targets = inputs.targets.shape[1]
         past, observed = inputs.past[:, :targets], inputs.observed[:, :targets]
         lagged = self.lagged[steps]

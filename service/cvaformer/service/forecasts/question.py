@@ -7,40 +7,40 @@ from typing import Self
 from cvaformer.api.schemas import Extra, ForecastRequest
 from cvaformer.data.time.stamps import Anchor
 from cvaformer.data.windows import Windows
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.pipeline import Query
 from cvaformer.model.quantiles import check_levels
 from cvaformer.service.forecasts.window import WindowBuilder
 
 DEFAULT_EXTRAS: tuple[Extra, ...] = ("branches", "gate", "priors")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Question:
     window: Windows
     anchor: Anchor | None
     warnings: list[str]
     id: str | None
-    horizon: int
-    levels: tuple[float, ...]
+    query: Query
     extras: Collection[Extra]
     track: bool
+    scorable: bool  # whether a later request can bring the actuals of this forecast
 
     @classmethod
-    def of(cls, request: ForecastRequest, builder: WindowBuilder, trained_horizon: int) -> Self:
-        horizon = request.horizon or trained_horizon
-        return cls(
-            *builder.build(request, horizon),
-            id=request.id,
-            horizon=horizon,
-            levels=check_levels(request.quantiles) if request.quantiles else (),
-            extras=DEFAULT_EXTRAS if request.include is None else request.include,
-            track=request.track,
-        )
+    def of(
+        cls, request: ForecastRequest, builder: WindowBuilder, ensemble: Ensemble, live: bool
+    ) -> Self:
+        """`live` says that the service scores its forecasts, for which it needs their intervals."""
+        horizon = request.horizon or ensemble.layout.horizon
+        window, anchor, warnings = builder.build(request, horizon)
+        extras = DEFAULT_EXTRAS if request.include is None else request.include
+        scorable = live and request.track and request.id is not None and anchor is not None
+        outputs: set[str] = {"gate" if extra == "gate_full" else extra for extra in extras}
+        outputs.update(ensemble.members if "members" in extras else (), ["quantiles"] * scorable)
+        levels = check_levels(request.quantiles) if request.quantiles else ()
+        query = Query(horizon, levels, frozenset(outputs))
+        return cls(window, anchor, warnings, request.id, query, extras, request.track, scorable)
 
     @property
     def steps(self) -> int:
         return int(self.window.future.shape[-1])
-
-    @property
-    def scorable(self) -> bool:
-        """Whether a later request can bring the actuals of this forecast."""
-        return self.track and self.id is not None and self.anchor is not None

@@ -14,7 +14,7 @@ from cvaformer.data.arrays import Floats
 from cvaformer.data.time.stamps import Anchor
 from cvaformer.data.windows import Windows
 from cvaformer.model.checkpoints.manifest import Manifest
-from cvaformer.model.predictor import Prediction
+from cvaformer.model.prediction import Prediction
 from cvaformer.service.forecasts.question import Question
 from cvaformer.service.live import scoring
 from cvaformer.service.live.drift import drifted
@@ -74,7 +74,7 @@ class Monitor:
     ) -> None:
         """Leave a batch for later. If too many are waiting, its forecasts count as evicted."""
         scorable = [
-            _Scorable(row, each.id, each.anchor, each.horizon)
+            _Scorable(row, each.id, each.anchor, each.query.horizon)
             for row, each in enumerate(questions)
             if each.anchor and each.scorable
         ]

@@ -5,11 +5,10 @@ import numpy as np
 from cvaformer.data.arrays import Floats
 from cvaformer.data.layout import Layout
 from cvaformer.data.naive import seasonal_naive
-from cvaformer.model.predictor import Prediction
-from cvaformer.model.quantiles import LEVELS
+from cvaformer.model.prediction import Prediction
+from cvaformer.model.quantiles import HIGH, LOW
 from cvaformer.service.metrics import LiveCounters
 
-LOW, HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 # In deviations. After one actual of 1e30, a counter would lose every later error to rounding.
 WORST_ERROR = 1000
 
@@ -25,7 +24,7 @@ def model_curves(layout: Layout, prediction: Prediction) -> Floats | None:
 def all_curves(layout: Layout, past: Floats, curves: Floats) -> Floats:
     """(window, horizon, curve, target): `model_curves`, the seasonal naive and the error scale."""
     past = past[:, : len(layout.targets)]
-    naive = seasonal_naive(past, layout.season, layout.horizon)
+    naive = seasonal_naive(past, layout.season, curves.shape[-1])
     scales = np.broadcast_to(_error_scales(layout, past)[..., None], naive.shape)
     return np.concatenate([curves, naive[:, None], scales[:, None]], axis=1).transpose(0, 3, 1, 2)
 

@@ -2,12 +2,13 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cvaformer.api.schemas import ForecastRequest
+from cvaformer.api.schemas import Extra, ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, Checkpoint, CheckpointError
+from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
+from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.service.forecasts.answers import answer_all
 from cvaformer.service.forecasts.question import Question
@@ -20,6 +21,14 @@ NAME_VALUES = 8  # a list's name and the objects around it take the room of this
 Signature = frozenset[tuple[str, int, int]]
 
 
+class _NumPy(NamedTuple):
+    """Stands in for the engine of a model that has no network."""
+
+    name: str = "numpy"
+    device: str = "cpu"
+    precision: str = "exact"
+
+
 class ServedModel:
     def __init__(self, checkpoint: Checkpoint, settings: ServeSettings) -> None:
         self.name, self.version = checkpoint.name, checkpoint.version
@@ -28,6 +37,7 @@ class ServedModel:
         self.last_used = time.monotonic()
         self.example = example_request(checkpoint)
         self._builder = WindowBuilder(self.layout, self.manifest.table_options)
+        self._live = settings.live_megabytes > 0
         try:
             self.forecaster = Forecaster(
                 checkpoint, settings.device, settings.engine, settings.precision, settings.threads
@@ -37,26 +47,27 @@ class ServedModel:
             raise
         except Exception as error:  # an engine has exception classes of its own
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
-        self.engine = self.forecaster.predictor.engine
-        # The graph and its weights take about as much room in memory as on the disk.
-        in_8_bits = self.engine.precision == "fast" and self.engine.device == "cpu"
-        graph = FAST_GRAPH if in_8_bits else GRAPH
-        self.size = sum(size for name, size, _ in self.signature if name.startswith(graph))
+        ensemble = self.forecaster.ensemble
+        self.cost = ensemble.cost({*ensemble.members})
+        # For /models and the metrics: that of a network that runs fast, or else of any.
+        self.engine = max(ensemble.engines, key=lambda e: e.precision == "fast", default=_NumPy())
+        self.size = self._size(checkpoint)
 
     def question(self, request: ForecastRequest) -> Question:
-        return Question.of(request, self._builder, self.layout.horizon)
+        return Question.of(request, self._builder, self.forecaster.ensemble, self._live)
 
     def trial(self) -> Question:
         """The example, which a sound engine always answers."""
-        request = ForecastRequest(**self.example, quantiles=[0.5], include=["gate_full"])
-        return self.question(request)
+        include: list[Extra] = ["gate_full", "branches", "members"]
+        return self.question(ForecastRequest(**self.example, quantiles=[0.5], include=include))
 
     def answer_values(self, question: Question) -> int:
         """About how many numbers the answer holds."""
-        curves = 1 + len(question.levels) + 2 * ("branches" in question.extras)
-        gates = self._gate_width * ("gate_full" in question.extras)
-        per_target = (question.horizon + NAME_VALUES) * curves + gates
-        return len(self.layout.targets) * per_target + question.horizon
+        horizon, extras = question.query.horizon, question.extras
+        curves = 1 + len(question.query.levels) + 2 * ("branches" in extras)
+        curves += len(self.manifest.members) * ("members" in extras)
+        per_target = (horizon + NAME_VALUES) * curves + self._gate_width * ("gate_full" in extras)
+        return len(self.layout.targets) * per_target + horizon
 
     def details(self) -> dict[str, Any]:
         """This version's part of `schemas.ModelDetails`."""
@@ -74,6 +85,17 @@ class ServedModel:
             "example": self.example,
         }
 
+    def _size(self, checkpoint: Checkpoint) -> int:
+        """A graph and its weights take about as much room in memory as on the disk."""
+        graphs = []
+        for name, member in self.forecaster.ensemble.members.items():
+            if engine := member.engine:
+                in_8_bits = engine.precision == "fast" and engine.device == "cpu"
+                graphs.append(
+                    str(checkpoint.member(name).folder / (FAST_GRAPH if in_8_bits else GRAPH))
+                )
+        return sum(size for path, size, _ in self.signature if path.startswith(tuple(graphs)))
+
     def _warm_up(self, checkpoint: Checkpoint) -> int:
         """Answer the example, which also shows how many gate weights a target has."""
         (answer,) = answer_all(self.forecaster, [self.trial()])
@@ -85,7 +107,7 @@ class ServedModel:
 def signature_of(folder: Path) -> Signature:
     """Changes whenever a version's files do, as when a half-made copy is finished."""
     try:
-        found = ((path.name, path.stat()) for path in folder.iterdir())
+        found = ((str(path), path.stat()) for path in folder.rglob("*"))
         return frozenset((name, status.st_size, status.st_mtime_ns) for name, status in found)
     except OSError:
         return frozenset()

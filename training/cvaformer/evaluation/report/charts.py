@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cvaformer.data.arrays import Ints
-from cvaformer.data.prepare import prepare
-from cvaformer.evaluation.backtest import HIGH, LOW
+from cvaformer.data.errors import InputError
 from cvaformer.evaluation.evaluate import Evaluation
+from cvaformer.evaluation.origins import thin
 from cvaformer.evaluation.report.drawing import (
     COLOURS,
     MOST_PANELS,
@@ -25,12 +25,14 @@ from cvaformer.evaluation.report.drawing import (
     short,
 )
 from cvaformer.evaluation.verdict import TITLES
-from cvaformer.model.predictor import Prediction
-from cvaformer.training.config.split import thin
+from cvaformer.model.members.neural import stored_attention
+from cvaformer.model.pipeline import NOT_FINITE, Query
+from cvaformer.model.prediction import Prediction
+from cvaformer.model.quantiles import HIGH, LOW
 
 FORECASTS_SHOWN = 7
 MOST_LABELS = 40
-SAMPLED_WINDOWS = 32
+SAMPLED_TOKENS = 256
 ERROR_HEADROOM = 3  # times the model's worst step; a baseline far above would flatten the others
 
 
@@ -45,12 +47,13 @@ class _Latest(NamedTuple):
 class Charts:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        self.predictor = evaluation.forecaster.predictor
-        self.layout = self.predictor.layout
+        self.layout = evaluation.forecaster.layout
         self.targets = self.layout.targets[:MOST_PANELS]
         self.cutter = evaluation.source.cutter
-        most = min(SAMPLED_WINDOWS, self.predictor.batch_size)
-        self.sample = self.cutter.cut(thin(evaluation.source.origins, most))
+        self.sample = self._predict(
+            thin(evaluation.source.origins, max(1, SAMPLED_TOKENS // len(self.layout.columns)))
+        )
+        self.attention_map = stored_attention(evaluation.forecaster.checkpoint)
 
     @cached_property
     def latest(self) -> list[_Latest]:
@@ -61,8 +64,7 @@ class Charts:
         for each in thin(np.unique(series), MOST_PANELS // len(self.targets)).tolist():
             first, last = origins[series == each][[0, -1]]
             chosen = np.arange(last, first - 1, -self.layout.horizon)[:FORECASTS_SHOWN][::-1]
-            prediction = self.predictor.predict(self.cutter.cut(chosen), quantiles=True)
-            found.append(_Latest(each, chosen, prediction))
+            found.append(_Latest(each, chosen, self._predict(chosen)))
         return found
 
     def forecasts(self) -> Figure:
@@ -85,7 +87,7 @@ class Charts:
         return figure
 
     def gate(self) -> Figure:
-        gate = self.predictor.predict(self.sample).gate
+        gate = self.sample.gate
         assert gate is not None
         names = self.layout.targets[:MOST_LABELS]
         means = gate.mean(axis=(0, 2))[[self.layout.position[name] for name in names]]
@@ -99,15 +101,8 @@ class Charts:
         return figure
 
     def attention(self) -> Figure:
-        import torch
-
-        from cvaformer.model.networks.contract import Inputs
-        from cvaformer.model.networks.loading import cvaformer_of, load_network
-
-        network = cvaformer_of(load_network(self.evaluation.forecaster.checkpoint))
-        inputs = Inputs.from_arrays(prepare(self.layout, self.sample).inputs, "cpu")
-        with torch.inference_mode():
-            weights = network.attention(inputs).mean(dim=(0, 1)).numpy()
+        weights = self.attention_map
+        assert weights is not None
         names = self.layout.variables
         order = [self.layout.position[name] for name in names]
         figure = Figure(figsize=(WIDTH, min(9, 3 + 0.2 * len(names))), layout="compressed")
@@ -135,6 +130,14 @@ class Charts:
             upper.set(title=stage, ylabel="training loss")
             lower.set(xlabel="step", ylabel="validation loss")
         return figure
+
+    def _predict(self, origins: Ints) -> Prediction:
+        outputs = frozenset({"quantiles", "branches", "gate"})
+        query = Query(self.layout.horizon, outputs=outputs, review=False)
+        outcome = self.evaluation.forecaster.pipeline.run(self.cutter.cut(origins), query)
+        if outcome.faults or not outcome.prediction:
+            raise InputError(NOT_FINITE)
+        return outcome.prediction
 
     def _against_actuals(self, draw: Callable[[Axes, pd.Index, Prediction, int], None]) -> Figure:
         table, horizon = self.cutter.table, self.layout.horizon

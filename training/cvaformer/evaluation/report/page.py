@@ -24,7 +24,6 @@ def render_report(evaluation: Evaluation) -> str:
         return templates.get_template("page.html").render(
             result=evaluation.describe(),
             layout=manifest.layout,
-            network=manifest.network,
             parts=describe_parts(manifest),
             titles=TITLES,
             charts=Charts(evaluation),

@@ -1,4 +1,4 @@
-"""Stretching a network's intervals until they cover held-out values as often as they claim."""
+"""Stretching an ensemble's intervals until they cover held-out values as often as they claim."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,12 +8,12 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.model.engines.engine import Engine
-from cvaformer.model.quantiles import LEVELS, MIDDLE, Calibration, median_and_spread
+from cvaformer.model.calibration import Calibration
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.quantiles import HIGH, LEVELS, LOW, MIDDLE
 from cvaformer.training.samples.examples import ExampleSource
 
 COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
-EIGHTY = LEVELS.index(0.1)
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
 SMALLEST_REACH = 1e-6  # of the window's deviation
 MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that
@@ -23,22 +23,25 @@ class Stretches(NamedTuple):
     """For each held-out value, the stretch that would just have covered it."""
 
     needed: Floats  # (value, interval)
-    width: Floats  # (value,) of the 80% interval as the network gave it
+    width: Floats  # (value,) of the 80% interval as the members gave it
     target: Ints  # (value,)
     step: Ints  # (value,)
 
 
-def needed_stretches(engine: Engine, held_out: ExampleSource) -> Stretches:
+def needed_stretches(ensemble: Ensemble, held_out: ExampleSource) -> Stretches:
+    """Of an ensemble that has no calibration yet."""
     found = []
     for examples in held_out.sampled(MOST_VALUES):
-        median, spread = median_and_spread(engine.run(examples.inputs))
+        quantiles = ensemble.predict(examples.prepared, {"quantiles"}).quantiles
+        assert quantiles is not None
+        median = quantiles[..., MIDDLE, None]
         # A flat window has no width to stretch.
-        truth = examples.truth / np.where(examples.unit > 0, examples.unit, np.nan)
-        miss = truth[..., None] - median
+        unit = np.where(examples.unit > 0, examples.unit * examples.scales, np.nan)[..., None]
+        miss, spread = (examples.actual[..., None] - median) / unit, (quantiles - median) / unit
         reach = np.where(miss > 0, spread[..., :MIDDLE:-1], spread[..., :MIDDLE])
         needed = np.abs(miss) / np.maximum(np.abs(reach), SMALLEST_REACH)
-        width = np.broadcast_to(spread[..., -1 - EIGHTY] - spread[..., EIGHTY], truth.shape)
-        scored = np.isfinite(needed[..., EIGHTY] * width)
+        width = spread[..., HIGH] - spread[..., LOW]
+        scored = np.isfinite(needed[..., LOW] * width)
         _, target, step = np.nonzero(scored)
         found.append(Stretches(needed[scored], width[scored], target, step))
     return _joined(found)
@@ -50,7 +53,7 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
     weights, horizon = _weights(width, target), layout.horizon
 
     def eighty(chosen: Bools | slice) -> float:
-        return _quantile(needed[chosen, EIGHTY], COVERAGES[EIGHTY], weights[chosen])
+        return _quantile(needed[chosen, LOW], COVERAGES[LOW], weights[chosen])
 
     common, by_target = eighty(slice(None)) or 1.0, np.ones(len(layout.targets))
     for index in np.unique(target):

@@ -1,52 +1,58 @@
-"""Choosing each part's weight in the default network's forecast."""
+"""Choosing each member's weight in the forecast."""
 
-from itertools import combinations_with_replacement
+from collections.abc import Mapping
 
 import numpy as np
-import torch
 
-from cvaformer.model.networks.blend import PARTS, Blend
-from cvaformer.training.samples.batch import Batch
+from cvaformer.data.arrays import Floats
+from cvaformer.model.ensemble import Ensemble
 from cvaformer.training.samples.examples import ExampleSource
 
-TENTHS = 10
-MOST_COLLECTED = 4_000_000  # values, to bound the memory
-MOST_VALUES = 60_000  # on which each mix is tried
-DOUBT = 20  # with this many independent horizons, the validation rows get half of the say
+PICKS = 10  # of a member, each of which adds to its weight
+MOST_VALUES = 200_000  # on which each mix is tried
+PRIOR_HORIZONS = 20  # with this many independent horizons, the validation rows get half of the say
 
 
-@torch.no_grad()
-def choose_weights(network: Blend, validation: ExampleSource, tokens: int, device: str) -> None:
-    """Start from the step heads alone, and move toward the mix that does best on validation.
+def choose_weights(
+    ensemble: Ensemble, prior: Mapping[str, float], validation: ExampleSource, tokens: int
+) -> dict[str, float]:
+    """Start from the `prior` shares, and move toward the mix that does best on validation.
 
-    A short range rewards whichever part was lucky in it, so it moves the weights less.
+    A short range rewards whichever member was lucky in it, so it moves the weights less.
     """
-    series = np.unique(validation.cutter.series_of(validation.origins))
-    horizons = len(series) + (len(validation.origins) - len(series)) / network.linear.shape[1]
-    steps_alone = torch.tensor([float(part == "steps") for part in PARTS])
-    best = _best_mix(network, validation.thinned(tokens), device)
-    network.weights.copy_(steps_alone.lerp(best, horizons / (horizons + DOUBT)))
+    weights = np.array([*prior.values()]) / sum(prior.values())
+    if len(prior) > 1:
+        layout, origins = ensemble.layout, validation.origins
+        series = len(np.unique(validation.cutter.series_of(origins)))
+        horizons = series + (len(origins) - series) / layout.horizon
+        errors = _errors(ensemble, [*prior], validation.thinned(tokens))
+        best = _best_mix(errors, by_mean=bool(layout.mean_targets))
+        weights += (best - weights) * horizons / (horizons + PRIOR_HORIZONS)
+    return dict(zip(prior, weights.tolist(), strict=True))
 
 
-def _best_mix(network: Blend, validation: ExampleSource, device: str) -> torch.Tensor:
-    """(PARTS,) in tenths, with the least MAE times RMSE."""
-    network.eval()
-    collected = []
-    for examples in validation.sampled(MOST_COLLECTED):
-        batch = Batch.of(examples, device)
-        parts = network.parts(batch.inputs)
-        errors = torch.stack([batch.errors(parts[name]) for name in PARTS], dim=-1)
-        collected.append(errors[batch.scored > 0].cpu())
-    errors = torch.cat(collected)  # (value, PARTS)
-    order = torch.randperm(len(errors), generator=torch.Generator().manual_seed(0))
-    errors = errors[order[:MOST_VALUES]]
-    # An absolute error rewards the median, which is just what a table of means must not get.
-    absolute_share = 0.0 if network.by_mean.any() else 1.0
+def _errors(ensemble: Ensemble, names: list[str], validation: ExampleSource) -> Floats:
+    """(member, value) in error scales."""
+    found = []
+    for examples in validation.sampled(MOST_VALUES):
+        each = ensemble.predict(examples.prepared, {*names}).members
+        errors = (np.stack([each[name] for name in names]) - examples.actual) / examples.scales
+        found.append(errors[:, ~np.isnan(examples.actual)])
+    return np.concatenate(found, axis=1)
 
-    def loss(mix: torch.Tensor) -> float:
-        mixed = errors @ mix
-        return float(mixed.abs().mean() ** absolute_share * mixed.square().mean().sqrt())
 
-    cuts = list(combinations_with_replacement(range(TENTHS + 1), len(PARTS) - 1))
-    mixes = torch.tensor(np.diff(cuts, prepend=0, append=TENTHS)) / TENTHS
-    return min(mixes.unbind(), key=loss)
+def _best_mix(errors: Floats, *, by_mean: bool) -> Floats:
+    """(member,) with the least MAE times RMSE, by greedy selection with replacement."""
+
+    def loss(picked: list[int]) -> float:
+        mixed = errors[picked].mean(axis=0)
+        # An absolute error rewards the median, which is just what a table of means must not get.
+        return float(np.sqrt(np.square(mixed).mean()) * (1 if by_mean else np.abs(mixed).mean()))
+
+    if not errors.size:
+        return np.full(len(errors), 1 / len(errors))
+    picked: list[int] = []
+    for _ in range(PICKS):
+        picked = min(([*picked, member] for member in range(len(errors))), key=loss)
+    best = min((picked[:count] for count in range(1, PICKS + 1)), key=loss)
+    return np.bincount(best, minlength=len(errors)) / len(best)

@@ -1,4 +1,4 @@
-"""From a table and a recipe to the model's layout and the step heads' settings."""
+"""From a table and a recipe to the model's layout."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
-from cvaformer.training.config.recipe import Point, Recipe, changed
+from cvaformer.training.config.recipe import Point, Recipe
 from cvaformer.training.config.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
 from cvaformer.training.config.traits import Traits, statistics
 
@@ -18,7 +18,7 @@ PADDED = 4  # a window with one value in this many is always enough for the netw
 LAGS_OF_SEASON = (7, 4)  # how many of the shorter season, and of the longer, a step reads
 
 
-def plan_model(
+def plan_layout(
     table: Table,
     recipe: Recipe,
     *,
@@ -28,11 +28,8 @@ def plan_model(
     targets: tuple[str, ...],
     known: tuple[str, ...] = (),
     point: Point | None = None,
-) -> tuple[Layout, Recipe]:
-    """The layout, and the recipe with all that it takes from the table.
-
-    Everything is read off the training rows, so nothing leaks from those held out.
-    """
+) -> Layout:
+    """Everything is read off the training rows, so nothing leaks from those held out."""
     rows = rows_before(table, training_ends)
     traits = Traits(table, targets, rows)
     lengths = training_ends - table.bounds[:-1]
@@ -40,8 +37,7 @@ def plan_model(
     seasons = traits.seasons(lookback)
     season = seasons[0] if seasons else 1
     means = {"auto": traits.intermittent(season), "mean": targets, "median": ()}
-    calendar = _calendar_fields(table, rows)
-    layout = Layout(
+    return Layout(
         variables=table.variables,
         targets=targets,
         known=known,
@@ -51,18 +47,12 @@ def plan_model(
         frequency=table.frequency.alias,
         timezone=table.options.timezone,
         seasons=seasons,
-        uses_calendar=recipe.steps is not None and any(calendar),
+        calendar=_calendar_fields(table, rows) if recipe.reads_future else (False, False, False),
         many_series=len(lengths) > 1,
         scaling={name: (s.mean, s.std) for name, s in statistics(table, rows).items()},
         non_negative=traits.non_negative(),
         mean_targets=means[point or recipe.point],
     )
-    if recipe.network.step_head:
-        pairs = zip(seasons or (1,), LAGS_OF_SEASON, strict=False)
-        lags = tuple((period, min(count, lookback // period)) for period, count in pairs)
-        heads = {"lags": lags, "calendar": calendar}
-        recipe = changed(recipe, {"network": {"step_head": heads, "leads": ()}})
-    return layout, recipe
 
 
 def _lookback(

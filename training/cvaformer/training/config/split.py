@@ -1,4 +1,4 @@
-"""Which rows train, validate and test, and the windows that each range holds."""
+"""Which rows train, validate and test."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
-from cvaformer.data.windows import WindowCutter, latest_origins
+from cvaformer.evaluation.origins import series_ends
 
 HELD_OUT_SHARE = 0.1  # of the rows, for validation and again for the test
 FEWEST_LIVE_SHARE = 0.1  # of the series, for one date to cut them all
@@ -24,10 +24,6 @@ class Split:
     training: Ints
     validation: Ints
     test: Ints
-
-
-def series_ends(table: Table, targets: Sequence[str]) -> Ints:
-    return latest_origins(table, targets) + 1
 
 
 def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split:
@@ -86,26 +82,6 @@ def split_as_given(
             f"rows, and {horizon} test rows or none."
         )
     return split
-
-
-def origins_between(cutter: WindowCutter, starts: Ints, stops: Ints, history: int) -> Ints:
-    """Origins with `history` rows behind them, a horizon in start:stop, and values in both."""
-    layout = cutter.layout
-    first = np.maximum(starts, cutter.table.bounds[:-1] + history) - 1
-    counts = np.maximum(stops - layout.horizon - first, 0)
-    origins: Ints = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
-    filled = np.cumsum(~np.isnan(cutter.values[: len(layout.targets)]).all(axis=0))
-    earlier = np.where(origins >= layout.lookback, filled[(origins - layout.lookback).clip(0)], 0)
-    usable = (earlier < filled[origins]) & (filled[origins] < filled[origins + layout.horizon])
-    return origins.compress(usable)
-
-
-def thin(origins: Ints, most: int) -> Ints:
-    """At most `most` origins, spread over the range but not in step with any season."""
-    if len(origins) <= most:
-        return origins
-    edges = np.linspace(0, len(origins), most + 1).astype(np.int64)
-    return origins[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
 def rows_before(table: Table, stops: Ints) -> Ints:

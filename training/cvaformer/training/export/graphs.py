@@ -1,4 +1,4 @@
-"""Writing a network's weights and ONNX graphs, and checking that the graphs compute the same."""
+"""Writing a network's ONNX graphs, and checking that they compute the same."""
 
 import copy
 import logging
@@ -11,25 +11,20 @@ import onnx_ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import opset20 as op
-from safetensors.torch import save
 from torch import Tensor, nn
 
-from cvaformer.model.checkpoints.checkpoint import FAST_GRAPH, GRAPH, WEIGHTS
-from cvaformer.model.checkpoints.manifest import FastCheck
+from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH, FastCheck
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
 from cvaformer.model.networks.backbone import Backbone
-from cvaformer.model.networks.contract import Inputs
-from cvaformer.model.networks.loading import Network, fold
+from cvaformer.model.networks.contract import Inputs, fold
 from cvaformer.training.export.eight_bits import to_eight_bits
 from cvaformer.training.export.precision import compare
+from cvaformer.training.export.weights import write_graph
 from cvaformer.training.samples.examples import ExampleSource
 
 CHECKED_WINDOWS = 8
 TOLERANCE = 1e-3  # of the window's deviation; rounding stays a hundred times below it
-# ONNX Runtime repacks the large matrices but keeps other outside tensors mapped from their file,
-# where overwriting them would kill a server. So those stay inside the graph.
-INLINE_BYTES = 2**21
 
 
 class ExportError(RuntimeError):
@@ -39,7 +34,7 @@ class ExportError(RuntimeError):
 class _Positional(nn.Module):
     """The exporter's view of a network: tensors in, tensors out."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
@@ -47,17 +42,15 @@ class _Positional(nn.Module):
         return tuple(output.clone() for output in self.network(Inputs(*inputs)).values())
 
 
-def write_network(folder: Path, network: Network, validation: ExampleSource) -> FastCheck | None:
+def write_graphs(folder: Path, network: nn.Module, validation: ExampleSource) -> FastCheck | None:
     """The 8-bit graph is kept only if it passes the check that is returned."""
     origins = validation.origins[-CHECKED_WINDOWS:]
-    examples = validation.examples(origins, validation.cutter.cut(origins)).inputs
+    examples = validation.examples(origins, validation.cutter.cut(origins)).prepared.inputs
     expected = TorchEngine(network, "cpu").run(examples)
-    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    (folder / WEIGHTS).write_bytes(save(weights))
     # Tracing fixes the size of an axis of 1, so it needs two windows.
     pair = {name: array[[0, -1]] for name, array in examples.items()}
     model = _export(fold(copy.deepcopy(network)), Inputs.from_arrays(pair, "cpu"), list(expected))
-    _save(model, folder / GRAPH)
+    write_graph(folder / GRAPH, model)
     engine = OnnxEngine(folder / GRAPH, "cpu")
     for rows in (slice(None), slice(1)):
         found = engine.run({name: array[rows] for name, array in examples.items()})
@@ -67,7 +60,7 @@ def write_network(folder: Path, network: Network, validation: ExampleSource) -> 
                 raise ExportError(f"ONNX and torch differ by {difference:.2g} in {name!r}.")
     if not to_eight_bits(model):
         return None
-    _save(model, folder / FAST_GRAPH)
+    write_graph(folder / FAST_GRAPH, model)
     check = compare(
         exact=engine, fast=OnnxEngine(folder / FAST_GRAPH, "cpu"), validation=validation
     )
@@ -77,7 +70,7 @@ def write_network(folder: Path, network: Network, validation: ExampleSource) -> 
     return check
 
 
-def _export(network: Network, example: Inputs, outputs: list[str]) -> onnx_ir.Model:
+def _export(network: nn.Module, example: Inputs, outputs: list[str]) -> onnx_ir.Model:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     # The fused attention exports with a transpose that ONNX Runtime runs slowly.
     for module in network.modules():
@@ -105,7 +98,3 @@ def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     slope: Any = op.Constant(value_float=float(beta))
     bend = op.Log(op.Add(one, op.Exp(op.Mul(op.Abs(x), op.Neg(slope)))))
     return op.Add(op.Relu(x), op.Div(bend, slope))
-
-
-def _save(model: onnx_ir.Model, path: Path) -> None:
-    onnx_ir.save(model, path, external_data=f"{path.name}.data", size_threshold_bytes=INLINE_BYTES)

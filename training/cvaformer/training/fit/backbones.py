@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import transformers
 from safetensors import SafetensorError
@@ -12,34 +11,34 @@ from transformers.utils.hub import cached_file, extract_commit_hash
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
+from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.families import FAMILIES, first_blocks
-from cvaformer.model.networks.loading import Network, build_network, cvaformer_of
 from cvaformer.model.networks.sellm import SELLM
-from cvaformer.model.networks.settings import NetworkSettings
-from cvaformer.training.config.presets import load_recipe, read_settings
-from cvaformer.training.config.recipe import Recipe, changed
+from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
+
+Network = TypeVar("Network", CVAformer, SELLM)
 
 
-def prepare_recipe(
-    architecture: str,
-    preset: str,
-    config: str | Path | dict[str, Any] | None,
-    backbone: str | Path | None = None,
-) -> Recipe:
-    """A preset with the user's settings over it, fitted to its backbone."""
-    given = read_settings(config)
-    recipe = load_recipe(preset, given, architecture)
-    if backbone:
-        recipe = changed(recipe, {"network": {"backbone": str(backbone)}})
-    network = fit_to_backbone(recipe.network, given.get("network", ()))
-    return recipe.model_copy(update={"network": network})
-
-
-def fit_to_backbone(settings: NetworkSettings, given: Collection[str] = ()) -> NetworkSettings:
-    """Settings that can build the network without the hub.
+def start_network(
+    network_type: type[Network],
+    layout: Layout,
+    settings: NetworkSettings,
+    given: Collection[str] = (),
+) -> tuple[Network, FittedNetwork]:
+    """The network, and the settings that build it again without the hub.
 
     A preset gets what a small backbone has. The settings named in `given` are refused instead.
     """
+    fitted = _fit_to_backbone(settings, given)
+    language_model = load_language_model(fitted)
+    words = language_model.get_input_embeddings().weight.detach()
+    fitted = fitted.model_copy(update={"word_size": float(f"{float(words.std()):.2g}")})
+    network = network_type(layout, fitted, language_model)
+    network.read_words(words)
+    return network, fitted
+
+
+def _fit_to_backbone(settings: NetworkSettings, given: Collection[str]) -> FittedNetwork:
     with _loading(settings.backbone):
         config = transformers.AutoConfig.from_pretrained(settings.backbone)
         revision = extract_commit_hash(cached_file(settings.backbone, CONFIG_NAME), None)
@@ -58,23 +57,11 @@ def fit_to_backbone(settings: NetworkSettings, given: Collection[str] = ()) -> N
         raise _beyond(settings, "sellm.tokens", config.max_position_embeddings)
     stored = {name: value for name, value in config.to_dict().items() if name[0] != "_"}
     capped = {name: min(getattr(settings, name), most) for name, most in limits.items()}
-    return settings.model_copy(
-        update={"backbone_config": stored, "backbone_revision": revision, **capped}
-    )
+    found = {"backbone_config": stored, "backbone_revision": revision, **capped}
+    return FittedNetwork(**settings.model_dump() | found)
 
 
-def start_network(layout: Layout, settings: NetworkSettings) -> tuple[Network, NetworkSettings]:
-    """The network, and the settings that build it again. These come from `fit_to_backbone`."""
-    language_model = load_language_model(settings)
-    words = language_model.get_input_embeddings().weight.detach()
-    size = float(words.std())
-    settings = settings.model_copy(update={"word_size": float(f"{size:.2g}")})
-    network = build_network(layout, settings, language_model)
-    (network if isinstance(network, SELLM) else cvaformer_of(network)).read_words(words)
-    return network, settings
-
-
-def load_language_model(settings: NetworkSettings) -> Any:
+def load_language_model(settings: FittedNetwork) -> Any:
     """The word table, the blocks that the settings keep, and the final norm."""
     with _loading(settings.backbone):
         model, report = transformers.AutoModel.from_pretrained(

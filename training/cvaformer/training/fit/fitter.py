@@ -1,87 +1,64 @@
-"""Fitting a network: on the training rows with validation, then once more on all rows."""
+"""What training asks of each kind of member."""
 
-import math
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar
 
-import torch
+from rich.progress import Progress
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.layout import Layout
+from cvaformer.data.record import Record
+from cvaformer.model.checkpoints.checkpoint import StoredMember
 from cvaformer.model.checkpoints.manifest import CurvePoint
-from cvaformer.model.networks.blend import Blend
-from cvaformer.model.networks.loading import Network
-from cvaformer.training.combine.weights import choose_weights
-from cvaformer.training.config.recipe import Recipe, Stage, StepStage, changed
-from cvaformer.training.fit.leads import add_leads
-from cvaformer.training.fit.loop import Loop, Surroundings
-from cvaformer.training.fit.objectives import objective_for
-from cvaformer.training.members.linear import fit_ridge, tune_ridge
+from cvaformer.model.members import MEMBERS
+from cvaformer.model.members.member import Member
+from cvaformer.training.config.recipe import Recipe
+from cvaformer.training.fit.resume import SavedState
 from cvaformer.training.samples.examples import ExampleSource
 
-REFIT_RATE = 0.5  # of the stage's learning rate: the weights are already near their place
 
+@dataclass(frozen=True)
+class RunContext:
+    """What all the fitters of one run share."""
 
-@dataclass
-class Fitter:
-    network: Network
+    layout: Layout
     recipe: Recipe
-    surroundings: Surroundings
-    penalty: float = 0.0  # the ridge's
-    ridge: Floats = field(init=False)  # (lookback, horizon)
-    curves: list[CurvePoint] = field(default_factory=list)
+    device: str
+    seed: int
+    saved: SavedState
+    progress: Progress
+    fitters: dict[str, "Fitter"] = field(default_factory=dict)  # fitted in order, baselines first
+
+
+class Fitter:
+    """As it stands, that of a member that learns nothing."""
+
+    Settings: ClassVar[type[Record]] = Record  # its fields are the recipe's sections that it reads
+    curves: tuple[CurvePoint, ...] = ()
+    time_share = 0.0  # of --time-limit, relative to the other fitters
+
+    def __init__(self, kind: str, context: RunContext, parent: StoredMember | None = None) -> None:
+        """With a `parent`, start from what that learned. `refit` is then called without `fit`."""
+        self.kind, self.context, self.layout = kind, context, context.layout
 
     def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
-        """Choose everything by the validation rows."""
-        ridge, self.penalty = tune_ridge(training, validation)
-        self._set_ridge(ridge)
-        for name, stage in self.recipe.stages.items():
-            loop = self._loop(name, stage, training, validation)
-            loop.run(seconds * self._share(stage))
-            self.curves += loop.curve
-        if isinstance(self.network, Blend):
-            tokens, device = self.recipe.held_out_tokens, self.surroundings.device
-            choose_weights(self.network, validation, tokens, device)
-            leads = add_leads(self.network, training, validation, tokens, device)
-            self.recipe = changed(self.recipe, {"network": {"leads": leads}})
+        """Learn from `training`, and choose whatever needs choosing by `validation`."""
 
-    def refit(self, everything: ExampleSource, seconds: float, weight: float = 1.0) -> None:
-        """Carry on from the chosen weights, for a share of the steps that did best before.
+    def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
+        """Carry on. `weight`, from 0 to 1, is how much these rows count against the earlier."""
 
-        `weight` is how much these rows count, from 0 to 1, against what was learned before.
-        """
-        self._set_ridge(weight * fit_ridge(everything, self.penalty) + (1 - weight) * self.ridge)
-        for name, stage in self.recipe.stages.items():
-            curve = [point for point in self.curves if point.stage == name]
-            best = min(curve, key=lambda point: point.validation_loss)
-            if steps := math.ceil(best.step * stage.refit * weight):
-                gentler = stage.model_copy(
-                    update={"learning_rate": stage.learning_rate * REFIT_RATE}
-                )
-                loop = self._loop(f"refit {name}", gentler, everything, None, steps)
-                loop.run(seconds * self._share(stage))
+    def member(self) -> Member:
+        """As it forecasts now."""
+        return MEMBERS[self.kind](self.layout)
 
-    def _loop(
-        self,
-        name: str,
-        stage: Stage,
-        training: ExampleSource,
-        validation: ExampleSource | None,
-        steps: int | None = None,
-    ) -> Loop:
-        torch.manual_seed(self.surroundings.seed)  # an objective may have weights of its own
-        if isinstance(self.network, Blend):
-            # The branches' stage runs the heads too, but has no use for their gradient.
-            self.network.step_heads.requires_grad_(isinstance(stage, StepStage))
-        objective = objective_for(self.network, stage)
-        if isinstance(stage, StepStage):
-            # Variables that the heads never read would crowd the targets out of each batch.
-            training = training.without_past_only()
-            validation = validation and validation.without_past_only()
-        return Loop(name, stage, objective, training, validation, self.surroundings, steps)
+    def save(self, folder: Path, sample: ExampleSource) -> dict[str, Any]:
+        """Write its files, and return its fields of `MemberRecord`. `sample` is for checks."""
+        return {}
 
-    def _share(self, stage: Stage) -> float:
-        return stage.time_share / sum(each.time_share for each in self.recipe.stages.values())
 
-    def _set_ridge(self, ridge: Floats) -> None:
-        self.ridge = ridge
-        if isinstance(self.network, Blend):
-            self.network.linear.copy_(torch.from_numpy(ridge))
+def fitter_of(kind: str) -> type[Fitter]:
+    """The `FITTER` of the file in `training/members/` that is named after the kind, if any."""
+    module = f"cvaformer.training.members.{kind}"
+    return import_module(module).FITTER if find_spec(module) else Fitter

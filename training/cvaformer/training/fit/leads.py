@@ -1,6 +1,5 @@
-"""Finding variables that lead a target, and what they add to the default network's forecast.
+"""Finding variables that lead a target, and what they add to the step heads' forecast.
 
-The branches see every variable, but would need far more steps than they get to learn this.
 Training rows propose a lead and fit it; it stays only if the validation rows confirm it.
 """
 
@@ -14,10 +13,10 @@ from torch.nn import functional
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.time.clock import instants
-from cvaformer.model.networks.blend import Blend
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.leads import OWN_FEATURES, Leads
 from cvaformer.model.networks.settings import Lead
+from cvaformer.model.networks.step_head import StepHeads
 from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.examples import ExampleSource
 
@@ -59,7 +58,7 @@ class _Sample:
     units: Tensor  # (window, target, step) error scales to a unit of the forecast, or likewise 0
 
     @classmethod
-    def of(cls, network: Blend, source: ExampleSource, device: str) -> Self:
+    def of(cls, network: StepHeads, source: ExampleSource, device: str) -> Self:
         rows = []
         for examples in source.in_order():
             batch = Batch.of(examples, device)
@@ -81,7 +80,7 @@ class _Sample:
 
 @torch.no_grad()
 def add_leads(
-    network: Blend, training: ExampleSource, validation: ExampleSource, tokens: int, device: str
+    network: StepHeads, training: ExampleSource, validation: ExampleSource, tokens: int, device: str
 ) -> tuple[Lead, ...]:
     """Give the network the leads that hold, and return them."""
     layout = training.cutter.layout

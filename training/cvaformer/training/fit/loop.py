@@ -9,31 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from rich.progress import Progress
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import lr_scheduler, swa_utils
 
 from cvaformer.data.errors import InputError
 from cvaformer.model.checkpoints.manifest import CurvePoint
 from cvaformer.model.engines.bfloat16 import bfloat16_is_faster
-from cvaformer.training.config.recipe import Stage
-from cvaformer.training.fit.objectives import Objective
-from cvaformer.training.fit.objectives.steps import StepObjective
-from cvaformer.training.fit.resume import SavedState
+from cvaformer.training.config.stages import Stage
+from cvaformer.training.fit.fitter import RunContext
+from cvaformer.training.fit.objectives.objective import Objective
 from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.examples import ExampleSource
 from cvaformer.training.samples.sampler import Sampler
 
 SECONDS_BETWEEN_SAVES = 10
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What all the stages of one run share."""
-
-    device: str
-    seed: int
-    saved: SavedState
-    progress: Progress
 
 
 @dataclass
@@ -58,12 +47,12 @@ class Loop:
         objective: Objective,
         training: ExampleSource,
         validation: ExampleSource | None,
-        surroundings: Surroundings,
+        context: RunContext,
         steps: int | None = None,
     ) -> None:
-        self.name, self.stage, self.around = name, stage, surroundings
-        self.objective = objective.to(surroundings.device)
-        self.sampler = Sampler(training, stage, surroundings.device)
+        self.name, self.stage, self.context = name, stage, context
+        self.objective = objective.to(context.device)
+        self.sampler = Sampler(training, stage, context.device)
         self.validation = validation and validation.thinned(stage.validation_tokens)
         self.total_steps = steps or stage.rounds * self.sampler.round_steps
 
@@ -71,42 +60,46 @@ class Loop:
         self.optimiser = torch.optim.AdamW(
             self.weights, stage.learning_rate, weight_decay=stage.weight_decay, fused=True
         )
+        self.schedule = lr_scheduler.CosineAnnealingLR(self.optimiser, self.total_steps)
         # What is validated and kept: a moving average of the weights, or the weights themselves.
-        self.averaged = _copy(self.weights) if stage.average else None
+        self.averaged = (
+            swa_utils.AveragedModel(nn.ParameterList(self.weights), multi_avg_fn=self._average)
+            if stage.average
+            else None
+        )
         self.best = _copy(self.weights)
-        self.record = LoopState()
-        # The step heads are bound by memory, not arithmetic, and want their digits.
-        wide = not isinstance(objective, StepObjective) and bfloat16_is_faster(surroundings.device)
-        self.autocast = partial(torch.autocast, surroundings.device, torch.bfloat16, enabled=wide)
+        self.state = LoopState()
+        wide = objective.mixed_precision and bfloat16_is_faster(context.device)
+        self.autocast = partial(torch.autocast, context.device, torch.bfloat16, enabled=wide)
 
     @property
     def curve(self) -> list[CurvePoint]:
-        return [CurvePoint(stage=self.name, **point) for point in self.record.curve]
+        return [CurvePoint(stage=self.name, **point) for point in self.state.curve]
 
     def run(self, seconds: float) -> None:
         """Train for at most `seconds`, counting those before a kill, and leave the best weights."""
         self._resume()
-        record, progress = self.record, self.around.progress
-        bar = progress.add_task(self.name, total=self.total_steps, completed=record.steps)
+        state, progress = self.state, self.context.progress
+        bar = progress.add_task(self.name, total=self.total_steps, completed=state.steps)
         saved_at = time.monotonic()
-        started = saved_at - record.seconds
-        while not record.finished:
+        started = saved_at - state.seconds
+        while not state.finished:
             losses = []
             for batch in self._round():
                 spent = (time.monotonic() - started) / seconds
                 losses.append(self._step(batch))
                 progress.advance(bar)
-                if spent >= 1 or record.steps == self.total_steps:
-                    record.finished = True
+                if spent >= 1 or state.steps == self.total_steps:
+                    state.finished = True
                     break
             self._judge(float(torch.stack(losses).mean()))
-            record.seconds = time.monotonic() - started
-            if record.finished or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
+            state.seconds = time.monotonic() - started
+            if state.finished or time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
                 self._save()
                 saved_at = time.monotonic()
-        if record.seconds >= seconds and record.steps < self.total_steps:
+        if state.seconds >= seconds and state.steps < self.total_steps:
             progress.console.print(
-                f"{self.name}: --time-limit stopped it at step {record.steps} of {self.total_steps}"
+                f"{self.name}: --time-limit stopped it at step {state.steps} of {self.total_steps}"
             )
         _assign(self.weights, self.best)
         self.objective.eval()
@@ -114,51 +107,51 @@ class Loop:
 
     def _round(self) -> Iterator[Batch]:
         # Seeding each round afresh makes a resumed run equal an unbroken one.
-        random = np.random.default_rng([self.around.seed, self.record.rounds, *self.name.encode()])
+        random = np.random.default_rng([self.context.seed, self.state.rounds, *self.name.encode()])
         torch.manual_seed(int(random.integers(2**63)))
         self.objective.train()
         return self.sampler.round(random)
 
     def _step(self, batch: Batch) -> Tensor:
-        done = self.record.steps / self.total_steps
-        rate = self.stage.learning_rate * (1 + math.cos(math.pi * done)) / 2
-        self.optimiser.param_groups[0]["lr"] = rate
         with self.autocast():
             loss: Tensor = self.objective(batch)
         self.optimiser.zero_grad()
         torch.autograd.backward(loss)
         self.optimiser.step()
-        self.record.steps += 1
+        self.schedule.step()
+        self.state.steps += 1
         if self.averaged is not None:
-            # A young average is mostly its starting point, so it forgets faster at first.
-            decay = min(self.stage.average, self.record.steps / (self.record.steps + 4))
-            for average, weight in zip(self.averaged, self.weights, strict=True):
-                average.lerp_(weight.detach(), 1 - decay)
+            self.averaged.update_parameters(nn.ParameterList(self.weights))
         return loss.detach()
+
+    def _average(self, averages: Any, weights: Any, count: Any) -> None:
+        # A young average is mostly its starting point, so it forgets faster at first.
+        decay = min(self.stage.average, self.state.steps / (self.state.steps + 4))
+        swa_utils.get_ema_multi_avg_fn(decay)(averages, weights, count)  # type: ignore[no-untyped-call]
 
     def _judge(self, training_loss: float) -> None:
         """Keep this round's weights if they are the best yet, and stop once patience runs out."""
-        record = self.record
-        record.rounds += 1
+        state = self.state
+        state.rounds += 1
         if not math.isfinite(training_loss):
             raise InputError(
                 f"The {self.name} stage diverged. Look for wild values with `cvaformer inspect`, "
                 "or lower its learning_rate in --config."
             )
-        candidate = _copy(self.averaged or self.weights)
+        candidate = _copy(list(self.averaged.parameters()) if self.averaged else self.weights)
         if self.validation is None:
             self.best = candidate
             return
         loss = self._validate(self.validation, candidate)
-        if all(loss < point["validation_loss"] for point in record.curve):
-            self.best, record.best_round = candidate, record.rounds
-        record.curve.append(
-            {"step": record.steps, "training_loss": training_loss, "validation_loss": loss}
+        if all(loss < point["validation_loss"] for point in state.curve):
+            self.best, state.best_round = candidate, state.rounds
+        state.curve.append(
+            {"step": state.steps, "training_loss": training_loss, "validation_loss": loss}
         )
-        self.around.progress.console.print(
-            f"{self.name}: step {record.steps}, training {training_loss:.4f}, validation {loss:.4f}"
+        self.context.progress.console.print(
+            f"{self.name}: step {state.steps}, training {training_loss:.4f}, validation {loss:.4f}"
         )
-        record.finished |= record.rounds - record.best_round >= self.stage.patience
+        state.finished |= state.rounds - state.best_round >= self.stage.patience
 
     @torch.no_grad()
     def _validate(self, validation: ExampleSource, candidate: list[Tensor]) -> float:
@@ -167,32 +160,32 @@ class Loop:
         self.objective.eval()
         total = count = 0.0
         for examples in validation.in_order():
-            batch = Batch.of(examples, self.around.device)
+            batch = Batch.of(examples, self.context.device)
             with self.autocast():
                 total += float(self.objective.validation_loss(batch))
             count += float(batch.scored.sum())
         _assign(self.weights, current)
         return total / max(count, 1)
 
+    def _parts(self) -> list[Any]:
+        """What an unfinished stage needs to carry on."""
+        parts = [self.objective, self.optimiser, self.schedule, self.averaged]
+        return [] if self.state.finished else [part for part in parts if part is not None]
+
     def _save(self) -> None:
-        state: dict[str, Any] = {"record": vars(self.record), "best": self.best}
-        if not self.record.finished:
-            state["objective"] = self.objective.state_dict()
-            state["optimiser"] = self.optimiser.state_dict()
-            state["averaged"] = self.averaged
-        self.around.saved.save(self.name, state)
+        parts = [part.state_dict() for part in self._parts()]
+        self.context.saved.save(
+            self.name, {"state": vars(self.state), "best": self.best, "parts": parts}
+        )
 
     def _resume(self) -> None:
-        state = self.around.saved.load(self.name)
-        if state is None:
+        if (saved := self.context.saved.load(self.name)) is None:
             return
-        self.record = LoopState(**state["record"])
-        self.around.progress.console.print(f"{self.name}: resumed at step {self.record.steps}")
-        _assign(self.best, state["best"])
-        if not self.record.finished:
-            self.objective.load_state_dict(state["objective"])
-            self.optimiser.load_state_dict(state["optimiser"])
-            _assign(self.averaged or [], state["averaged"] or [])
+        self.state = LoopState(**saved["state"])
+        self.context.progress.console.print(f"{self.name}: resumed at step {self.state.steps}")
+        _assign(self.best, saved["best"])
+        for part, state in zip(self._parts(), saved["parts"], strict=True):
+            part.load_state_dict(state)
 
 
 def _copy(tensors: list[Any]) -> list[Tensor]:

@@ -1,36 +1,54 @@
-"""Closed-form ridge regression on the mean-centred window, one matrix for all variables.
-
-It is a baseline, and the default network's linear path.
-"""
+"""Fitting the linear member, by closed-form ridge regression."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.prepare import fill_forward
+from cvaformer.model.checkpoints.checkpoint import StoredMember
+from cvaformer.model.engines.engine import Runtime
+from cvaformer.model.members.linear import Linear
+from cvaformer.training.fit.fitter import Fitter, RunContext
 from cvaformer.training.samples.examples import ExampleSource
 
 MOST_TOKENS = 60_000  # neighbouring windows say nearly the same, so more add only time
 PENALTIES = np.logspace(-5, 1.5, 14)  # as shares of the inputs' mean square
 
 
-def fit_ridge(source: ExampleSource, penalty: float) -> Floats:
-    """(lookback, horizon)"""
-    return _solver(source)(penalty)
+class RidgeFitter(Fitter):
+    def __init__(self, kind: str, context: RunContext, parent: StoredMember | None = None) -> None:
+        super().__init__(kind, context)
+        if parent:
+            self.weights = Linear.load(parent, Runtime()).weights
+            self.penalty = parent.record.fitted["penalty"]
+
+    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
+        """With the penalty that has the least validation MSE."""
+        solve = _solver(training)
+        gram, moments = _moments(validation.thinned(MOST_TOKENS // 4))
+
+        def squared_error(penalty: float) -> float:  # less a constant
+            weights = solve(penalty)
+            return float(np.sum(weights * (gram @ weights - 2 * moments)))
+
+        self.penalty = float(min(PENALTIES, key=squared_error))
+        self.weights = solve(self.penalty)
+
+    def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
+        self.weights = weight * _solver(everything)(self.penalty) + (1 - weight) * self.weights
+
+    def member(self) -> Linear:
+        return Linear(self.layout, self.weights)
+
+    def save(self, folder: Path, sample: ExampleSource) -> dict[str, Any]:
+        self.member().save(folder)
+        return {"fitted": {"penalty": self.penalty}}
 
 
-def tune_ridge(training: ExampleSource, validation: ExampleSource) -> tuple[Floats, float]:
-    """The weights (lookback, horizon) and the penalty with the least validation MSE."""
-    solve = _solver(training)
-    gram, moments = _moments(validation.thinned(MOST_TOKENS // 4))
-
-    def squared_error(penalty: float) -> float:  # less a constant
-        weights = solve(penalty)
-        return float(np.sum(weights * (gram @ weights - 2 * moments)))
-
-    penalty = float(min(PENALTIES, key=squared_error))
-    return solve(penalty), penalty
+FITTER = RidgeFitter
 
 
 def _solver(source: ExampleSource) -> Callable[[float], Floats]:
@@ -51,7 +69,7 @@ def _moments(source: ExampleSource) -> tuple[Floats, Floats]:
     gram = np.zeros((layout.lookback, layout.lookback))
     moments = np.zeros((layout.lookback, layout.horizon))
     for examples in source.thinned(MOST_TOKENS).in_order():
-        past = examples.inputs["past"][:, : len(layout.targets)] * examples.unit
+        past = examples.prepared.inputs["past"][:, : len(layout.targets)] * examples.unit
         usable = ~np.isnan(examples.truth).all(axis=-1)
         past, truth = past[usable], examples.truth[usable]
         if np.isnan(truth).any():  # one solution for all steps needs a value at each

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from cvaformer.data.arrays import Bools
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.training.config.recipe import Loss
+from cvaformer.training.config.stages import Loss
 from cvaformer.training.samples.examples import Examples
 
 
@@ -35,7 +35,7 @@ class Batch:
     ) -> Self:
         arrays = (examples.truth, examples.unit, examples.level, examples.by_mean)
         truth, unit, level, by_mean = (torch.as_tensor(array, device=device) for array in arrays)
-        inputs = Inputs.from_arrays(examples.inputs, device)
+        inputs = Inputs.from_arrays(examples.prepared.inputs, device)
         synthetic = None if made_up is None else torch.as_tensor(made_up, device=device)
         scored = (~truth.isnan()).float()
         return cls(inputs, truth.nan_to_num(), scored, unit, level, by_mean, synthetic, draw_view)

@@ -2,41 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Bools, Floats, Ints
-from cvaformer.data.prepare import prepare
+from cvaformer.data.prepare import Prepared, prepare
 from cvaformer.data.windows import WindowCutter, Windows
-from cvaformer.model.predictor import windows_a_run
-from cvaformer.training.config.split import thin
-
-FEWEST_HELD_OUT_WINDOWS = 32
+from cvaformer.evaluation.origins import WindowSet, thin
+from cvaformer.model.pipeline import batches_of
 
 
 @dataclass(frozen=True)
 class Examples:
     """A network's error in error scales is `forecast * unit - truth`."""
 
-    inputs: dict[str, NDArray[Any]]
-    truth: Floats  # (window, target, horizon) less the window's mean; NaN is never scored
+    prepared: Prepared
+    actual: Floats  # (window, target, horizon) in the user's units; NaN is never scored
+    scales: Floats  # (window, target, 1) the error scales
+    truth: Floats  # (window, target, horizon) the same less the window's mean, in error scales
     unit: Floats  # (window, target, 1) the window's deviation
     level: Floats  # (window, target, 1) the window's mean
     by_mean: Bools  # (window, target, 1) whether the forecast is a mean
 
 
-@dataclass(frozen=True)
-class ExampleSource:
-    cutter: WindowCutter
-    origins: Ints
-    error_scales: Floats  # (series, target)
-
-    def thinned(self, tokens: int) -> "ExampleSource":
-        most = max(FEWEST_HELD_OUT_WINDOWS, tokens // len(self.cutter.layout.columns))
-        return replace(self, origins=thin(self.origins, most))
-
+class ExampleSource(WindowSet):
     def without_past_only(self) -> "ExampleSource":
         """The same windows with only the targets and the known variables."""
         layout = self.cutter.layout
@@ -46,20 +35,21 @@ class ExampleSource:
         return replace(self, cutter=WindowCutter(self.cutter.table, layout.changed(variables=kept)))
 
     def in_order(self) -> Iterator[Examples]:
-        for origins in self.chunks():
+        for origins in batches_of(self.origins, self.cutter.layout):
             yield self.examples(origins, self.cutter.cut(origins))
 
+    def few(self, tokens: int) -> Examples:
+        """One batch of about that many tokens, spread over the range."""
+        origins = thin(self.origins, -(-tokens // len(self.cutter.layout.columns)))
+        return self.examples(origins, self.cutter.cut(origins))
+
     def sampled(self, most: int) -> Iterator[Examples]:
-        """In order, but with only about `most` of the values scored if there are more."""
+        """In order, but with only about `most` of the `actual` values left if there are more."""
         layout, random = self.cutter.layout, np.random.default_rng(0)
         share = most / (len(self.origins) * len(layout.targets) * layout.horizon)
         for examples in self.in_order():
-            examples.truth[random.random(examples.truth.shape) >= share] = np.nan
+            examples.actual[random.random(examples.actual.shape) >= share] = np.nan
             yield examples
-
-    def chunks(self) -> Iterator[Ints]:
-        size = windows_a_run(self.cutter.layout)
-        return (self.origins[start : start + size] for start in range(0, len(self.origins), size))
 
     def draw_subset(self, count: int, most: int | None, random: np.random.Generator) -> Ints | None:
         """(count, variable) columns: `most` targets at random, then every other variable."""
@@ -71,23 +61,18 @@ class ExampleSource:
         others = np.tile(np.arange(targets, len(layout.columns)), (count, 1))
         return np.concatenate([drawn, others], axis=1)
 
-    def scales(self, origins: Ints, subset: Ints | None) -> Floats:
-        """(window, target, 1): the error scales of those windows."""
-        series = self.cutter.series_of(origins)[:, None]
-        return self.error_scales[series, self.cutter.targets_of(subset), None]
-
     def examples(self, origins: Ints, windows: Windows, truth: Floats | None = None) -> Examples:
         """`truth` (window, target, horizon) stands in for what followed in the table."""
         layout = self.cutter.layout
         prepared = prepare(layout, windows)
         targets = prepared.inputs["targets"]
         scales = self.scales(origins, windows.subset)
-        truth = self.cutter.truth(origins, windows.subset) if truth is None else truth
-        truth = prepared.deviations(truth) / scales
+        actual = self.cutter.truth(origins, windows.subset) if truth is None else truth
         # These would get a naive forecast, not the network's.
         seen = prepared.inputs["observed"][:, : targets.shape[1]].sum(axis=-1)
-        truth[seen < layout.min_history] = np.nan
+        actual[seen < layout.min_history] = np.nan
+        truth = prepared.deviations(actual) / scales
         moments = (prepared.priors[:, : targets.shape[1], :2] / scales).astype(np.float32)
         level, unit = moments[..., :1], moments[..., 1:]
         by_mean = layout.by_mean[targets][..., None]
-        return Examples(prepared.inputs, truth.astype(np.float32), unit, level, by_mean)
+        return Examples(prepared, actual, scales, truth.astype(np.float32), unit, level, by_mean)

@@ -8,7 +8,7 @@ import numpy as np
 from cvaformer.data.arrays import Ints
 from cvaformer.data.prepare import prepare
 from cvaformer.model.networks.contract import Inputs
-from cvaformer.training.config.recipe import Stage
+from cvaformer.training.config.stages import Stage
 from cvaformer.training.samples.augmentation import cut_varied
 from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.corruption import another_view, degrade

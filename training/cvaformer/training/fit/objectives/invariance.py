@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from cvaformer.model.networks.contract import Inputs
 from cvaformer.model.networks.cvaformer import CVAformer, TextualBranch
-from cvaformer.training.config.recipe import BranchStage
+from cvaformer.training.config.stages import BranchStage
 
 KEY_WIDTH = 128
 

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from cvaformer.model.networks.sellm import SELLM
-from cvaformer.training.config.recipe import SegmentStage
+from cvaformer.training.config.stages import SegmentStage
+from cvaformer.training.fit.objectives.objective import Objective
 from cvaformer.training.samples.batch import Batch
 
 
-class SegmentObjective(nn.Module):
+class SegmentObjective(Objective):
     def __init__(self, network: SELLM, stage: SegmentStage) -> None:
         super().__init__()
         self.network, self.stage = network, stage

@@ -5,9 +5,9 @@ import pytest
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
-from cvaformer.training.config.plan import plan_model
-from cvaformer.training.config.presets import PRESETS
-from cvaformer.training.config.split import origins_between
+from cvaformer.evaluation.origins import origins_between
+from cvaformer.training.config.plan import plan_layout
+from cvaformer.training.config.recipe import load_recipe
 from cvaformer.training.samples import augmentation as variations
 from cvaformer.training.samples.examples import ExampleSource
 from tests.networks import LAYOUT
@@ -16,11 +16,11 @@ TRAINING_ROWS = 300
 
 
 def vary(frame, seed, known=()):
-    table, recipe = read_table(frame), PRESETS["default"]
+    table, recipe = read_table(frame), load_recipe("cvaformer", "default")
     starts = table.bounds[:-1]
     ends = starts + TRAINING_ROWS
     targets = tuple(name for name in table.variables if name not in known)
-    layout, _ = plan_model(
+    layout = plan_layout(
         table, recipe, training_ends=ends, horizon=7, lookback=28, targets=targets, known=known
     )
     cutter, random = WindowCutter(table, layout), np.random.default_rng(seed)
@@ -45,7 +45,7 @@ def test_variations_read_nothing_after_the_training_rows(seed):
         for rows in (frame, changed)
     )
     assert np.array_equal(one.truth, other.truth)
-    assert np.array_equal(one.inputs["past"], other.inputs["past"])
+    assert np.array_equal(one.prepared.inputs["past"], other.prepared.inputs["past"])
 
 
 def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monkeypatch):
@@ -53,7 +53,7 @@ def test_a_window_keeps_its_season_and_driver_or_is_a_stranger_without_them(monk
     driver = np.random.default_rng(0).normal(size=400)
     frame = daily({"follower": driver, "weekly": np.arange(400) % 7, "driver": driver})
     examples, synthetic = vary(frame, 0, known=("driver",))
-    own, inputs = ~synthetic, examples.inputs
+    own, inputs = ~synthetic, examples.prepared.inputs
     assert 0.2 < own.mean() < 0.6
     assert not inputs["calendar"][~own].any()
     assert not inputs["known"][~own].any()

@@ -1,0 +1,39 @@
+"""Reading a manifest of format 1, whose one network held all the parts of its forecast."""
+
+from typing import Any
+
+from cvaformer.model.networks.settings import Lead
+
+_FOUND_BY_FITTING = ("backbone_config", "backbone_revision", "word_size", "leads", "step_head")
+
+
+def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """The network becomes one member, beside the baselines of its backtests."""
+    network, layout = content["network"], dict(content["layout"])
+    heads = network["step_head"]
+    layout["calendar"] = heads["calendar"] if layout.pop("uses_calendar") else (False,) * 3
+    graph = {
+        "kind": "format1",
+        "folder": ".",
+        "weight": 1.0,
+        "findings": [str(Lead(**lead)) for lead in network["leads"]],
+        **{name: content.get(name) for name in ("curves", "fast", "bfloat16")},
+    }
+    baselines = {n: {"kind": n, "folder": "."} for n in ("last_value", "seasonal_naive", "linear")}
+    members = {"network": graph, **baselines}
+    return content | {"layout": layout, "members": members, "recipe": _recipe(content)}
+
+
+def _recipe(content: dict[str, Any]) -> dict[str, Any]:
+    """The preset and the settings with which to train such a model afresh."""
+    old, network = content["recipe"], content["network"]
+    shape = {name: value for name, value in network.items() if name not in _FOUND_BY_FITTING}
+    if heads := network["step_head"]:
+        shape["step_head"] = {name: heads[name] for name in ("members", "width")}
+    given = {name: value for name, value in old.items() if value is not None}
+    is_paper = old["whole_windows"] if network["sellm"] else not heads
+    return {
+        "architecture": network["architecture"],
+        "preset": "paper" if is_paper else "default",
+        "given": given | {"network": shape},
+    }

@@ -1,0 +1,97 @@
+"""Named members, their weights and one calibration."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.layout import Layout
+from cvaformer.data.prepare import Prepared
+from cvaformer.model.calibration import Calibration
+from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
+from cvaformer.model.engines.engine import Engine, Runtime
+from cvaformer.model.members import MEMBERS
+from cvaformer.model.members.member import Member, MemberForecast
+from cvaformer.model.prediction import Prediction
+from cvaformer.model.quantiles import LEVELS, MIDDLE
+
+_SIDES = np.sign(np.array(LEVELS) - 0.5)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    layout: Layout
+    members: Mapping[str, Member]
+    weights: Mapping[str, float]  # they sum to 1, and a member that is left out has none
+    calibration: Calibration | None = None
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, runtime: Runtime) -> Self:
+        manifest, members = checkpoint.manifest, {}
+        for name, record in manifest.members.items():
+            if record.kind not in MEMBERS:
+                raise CheckpointError(
+                    f"{checkpoint} is refused: this release has no member {record.kind!r}. "
+                    "Upgrade cvaformer."
+                )
+            members[name] = MEMBERS[record.kind].load(checkpoint.member(name), runtime)
+        weights = {name: record.weight for name, record in manifest.members.items()}
+        return cls(manifest.layout, members, weights, manifest.calibration)
+
+    @property
+    def engines(self) -> list[Engine]:
+        return [member.engine for member in self.members.values() if member.engine]
+
+    def running(self, wanted: Set[str]) -> dict[str, Member]:
+        """The members that have weight, are asked for by name, or give something asked for."""
+        return {
+            name: member
+            for name, member in self.members.items()
+            if self.weights.get(name) or name in wanted or member.extras & wanted
+        }
+
+    def cost(self, wanted: Set[str]) -> int:
+        """Of one window, in tokens: those of its dearest member, and at least one a variable."""
+        return max(len(self.layout.columns), *(m.cost for m in self.running(wanted).values()))
+
+    def predict(self, windows: Prepared, wanted: Set[str] = frozenset()) -> Prediction:
+        """One horizon. `wanted` may name "quantiles", "branches", "gate" and members."""
+        each = {name: m.predict(windows, wanted) for name, m in self.running(wanted).items()}
+        weighted = [(weight, each[name]) for name, weight in self.weights.items() if weight]
+        forecast = _weighted_mean([(weight, one.forecast) for weight, one in weighted])
+        return Prediction(
+            forecast=forecast,
+            quantiles=self._quantiles(windows, forecast, weighted)
+            if "quantiles" in wanted
+            else None,
+            branches=next((one.branches for one in each.values() if one.branches), {}),
+            members={name: one.forecast for name, one in each.items() if name in wanted},
+            gate=next((one.gate for one in each.values() if one.gate is not None), None),
+            priors=windows.priors,
+        )
+
+    def _quantiles(
+        self, windows: Prepared, forecast: Floats, members: Sequence[tuple[float, MemberForecast]]
+    ) -> Floats:
+        """The members' spread, or else the window's deviation, around the median."""
+        median = forecast[..., None]
+        if own := [(weight, one.quantiles) for weight, one in members if one.quantiles is not None]:
+            mixed = _weighted_mean(own)
+            middle = mixed[..., MIDDLE, None]
+            median = np.where(self.layout.by_mean[:, None, None], middle, median)
+            spread = mixed - middle
+        else:
+            spread = windows.priors[:, : forecast.shape[1], 1, None, None] * _SIDES
+        if self.calibration:
+            spread = spread * windows.from_local_clock(self.calibration.stretch[None])
+        quantiles: Floats = median + spread
+        quantiles.sort(axis=-1)
+        return quantiles
+
+
+def _weighted_mean(parts: Sequence[tuple[float, Floats]]) -> Floats:
+    """Measured from the first, so that parts that agree give exactly their value."""
+    (_, first), total = parts[0], sum(weight for weight, _ in parts)
+    return sum((weight / total * (values - first) for weight, values in parts[1:]), first)

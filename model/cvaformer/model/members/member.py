@@ -1,0 +1,42 @@
+"""What every member offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Set
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+from cvaformer.data.arrays import Floats
+from cvaformer.data.layout import Layout
+from cvaformer.data.prepare import Prepared
+from cvaformer.model.checkpoints.checkpoint import StoredMember
+from cvaformer.model.engines.engine import Engine, Runtime
+
+
+@dataclass(frozen=True)
+class MemberForecast:
+    """In the user's units, with the targets in `Layout.columns` order."""
+
+    forecast: Floats  # (window, target, horizon)
+    quantiles: Floats | None = None  # (window, target, horizon, LEVELS)
+    branches: dict[str, Floats] = field(default_factory=dict)  # each like `forecast`
+    gate: Floats | None = None  # (window, target, width)
+
+
+class Member(ABC):
+    """Turns windows into forecasts. Several threads may call `predict` at once."""
+
+    reads_future: ClassVar[bool] = False  # the calendar and the known variables
+    extras: Set[str] = frozenset()  # outputs that are worth running it for at weight 0
+    engine: Engine | None = None
+    cost = 0  # of one window, in tokens: what a variable costs CVAformer
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+
+    @classmethod
+    def load(cls, stored: StoredMember, runtime: Runtime) -> Self:
+        return cls(stored.layout)
+
+    @abstractmethod
+    def predict(self, windows: Prepared, wanted: Set[str]) -> MemberForecast:
+        """One horizon. Beside `forecast`, it need only give the fields that are `wanted`."""

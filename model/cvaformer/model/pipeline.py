@@ -1,0 +1,130 @@
+"""Windows in, checked forecasts out. Python, the commands, backtests and HTTP all come here."""
+
+from collections.abc import Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.layout import Layout
+from cvaformer.data.review import find_faults, find_warnings
+from cvaformer.data.windows import WindowCutter, Windows
+from cvaformer.model.engines.engine import RUNS_AT_ONCE
+from cvaformer.model.engines.halving import run_in_halves
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.prediction import Prediction
+from cvaformer.model.quantiles import at_levels
+from cvaformer.model.rollout import roll_out
+
+TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
+VALUES_A_RUN = 200_000  # the step heads take 2 kB for each value forecast
+NOT_FINITE = (
+    "The forecast is not finite. Rescale the history's most extreme values. If it has none, "
+    "the engine is at fault."
+)
+
+
+class Query(NamedTuple):
+    """What a caller wants to know of each window."""
+
+    horizon: int
+    levels: tuple[float, ...] = ()
+    outputs: frozenset[str] = frozenset()  # as for `Ensemble.predict`
+    review: bool = True  # off for a backtest, which scores what it can of a faulty window
+
+    @property
+    def wanted(self) -> frozenset[str]:
+        return self.outputs | {"quantiles"} if self.levels else self.outputs
+
+    def curves(self, prediction: Prediction) -> Floats:
+        """(window, target, horizon, forecast then levels)"""
+        forecast = prediction.forecast[..., None]
+        if prediction.quantiles is None or not self.levels:
+            return forecast
+        return np.concatenate([forecast, at_levels(prediction.quantiles, self.levels)], axis=-1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one query. `faults` and `warnings` are by the place of a window among those given."""
+
+    answered: Ints  # the places without a fault
+    windows: Windows  # of those places
+    prediction: Prediction | None  # of those places, if there are any
+    faults: dict[int, str]
+    warnings: dict[int, list[str]]
+
+
+class Pipeline:
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble, self.layout = ensemble, ensemble.layout
+
+    def run(self, windows: Windows, query: Query) -> Outcome:
+        return self.run_together({query: windows})[0]
+
+    def run_together(self, work: Mapping[Query, Windows]) -> list[Outcome]:
+        """Queries with the same number of rounds, in one batch. Each is answered as if alone."""
+        reviewed = [self._review(windows, query) for query, windows in work.items()]
+        windows = Windows.join([outcome.windows for outcome in reviewed])
+        if not len(windows):
+            return reviewed
+        wanted = frozenset().union(*(query.wanted for query in work))
+        prediction, outcomes, start = roll_out(self.ensemble, windows, wanted), [], 0
+        for query, outcome in zip(work, reviewed, strict=True):
+            rows = slice(start, start := start + len(outcome.answered))
+            own = _only(prediction, query.wanted).part(rows, query.horizon)
+            outcomes.append(_checked(outcome, own))
+        return outcomes
+
+    def run_over(
+        self, cutter: WindowCutter, origins: Ints, query: Query
+    ) -> Iterator[tuple[Ints, Outcome]]:
+        """Any number of a table's origins, in order and in batches that fit in memory."""
+        steps = self.layout.steps_for(query.horizon)
+
+        def run(part: Ints) -> list[tuple[Ints, Outcome]]:
+            return [(part, self.run(cutter.cut(part, steps), query))]
+
+        batches = batches_of(origins, self.layout, self.ensemble.cost(query.wanted))
+        with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+            for halves in pool.map(lambda batch: run_in_halves(run, batch), batches):
+                yield from halves
+
+    def _review(self, windows: Windows, query: Query) -> Outcome:
+        faults = find_faults(self.layout, windows, query.horizon) if query.review else {}
+        warnings = find_warnings(self.layout, windows, query.horizon) if query.review else {}
+        usable = np.arange(len(windows))
+        if faults:
+            usable = np.delete(usable, list(faults))
+        return Outcome(usable, windows[usable] if faults else windows, None, faults, warnings)
+
+
+def batches_of(origins: Ints, layout: Layout, cost: int | None = None) -> list[Ints]:
+    """`cost` is that of one window, by default a token for each variable."""
+    by_values = VALUES_A_RUN // (len(layout.targets) * layout.horizon)
+    size = max(1, min(TOKENS_A_RUN // (cost or len(layout.columns)), by_values))
+    return np.array_split(origins, -(-len(origins) // size))
+
+
+def _only(prediction: Prediction, wanted: Set[str]) -> Prediction:
+    """What another query asked for must not decide whether this one's answer is finite."""
+    return replace(
+        prediction,
+        quantiles=prediction.quantiles if "quantiles" in wanted else None,
+        branches=prediction.branches if "branches" in wanted else {},
+        members={name: values for name, values in prediction.members.items() if name in wanted},
+        gate=prediction.gate if "gate" in wanted else None,
+    )
+
+
+def _checked(outcome: Outcome, prediction: Prediction) -> Outcome:
+    if not (finite := prediction.is_finite()).all():
+        broken = dict.fromkeys(outcome.answered[~finite].tolist(), NOT_FINITE)
+        rows = np.flatnonzero(finite)
+        prediction, faults = prediction.part(rows), outcome.faults | broken
+        outcome = Outcome(
+            outcome.answered[rows], outcome.windows[rows], None, faults, outcome.warnings
+        )
+    return replace(outcome, prediction=prediction if len(outcome.answered) else None)

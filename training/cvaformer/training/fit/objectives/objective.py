@@ -1,0 +1,17 @@
+"""What the training loop needs of a loss."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+from cvaformer.training.samples.batch import Batch
+
+
+class Objective(nn.Module, ABC):
+    """Holds a network. `forward` maps a batch to the loss to minimise."""
+
+    mixed_precision = True  # whether it trains in bfloat16 where the hardware has that
+
+    @abstractmethod
+    def validation_loss(self, batch: Batch) -> Tensor:
+        """Summed over the values scored."""
