@@ -53,7 +53,8 @@ class Faults:
         return [int(line) for line in path.read_text().split()] if path.exists() else []
 
     def wrap(self, run):
-        def faulty_run(engine, inputs):
+        def faulty_run(ensemble, windows, wanted):
+            inputs = windows.inputs
             with (self.folder / "batches").open("a") as batches:
                 batches.write(f"{len(inputs['past'])}\n")
             while self.has("hold") and not self.has("step"):
@@ -66,11 +67,11 @@ class Faults:
             poisoned = ~inputs["observed"].all(axis=(1, 2))  # the windows that have a gap
             if self.has("break") or (self.has("raise") and poisoned.any()):
                 raise RuntimeError("the engine broke")
-            outputs = run(engine, inputs)
+            outputs = run(ensemble, windows, wanted)
             if self.has("nan"):
-                outputs["forecast"][poisoned] = np.nan
+                outputs.forecast[poisoned] = np.nan
             if self.has("all-nan"):
-                outputs["forecast"][:] = np.nan
+                outputs.forecast[:] = np.nan
             return outputs
 
         return faulty_run
@@ -78,7 +79,7 @@ class Faults:
 
 if __name__ == "__main__":
     from cvaformer.cli import main
-    from cvaformer.model.engines.onnx_engine import OnnxEngine
+    from cvaformer.model.ensemble import Ensemble
 
-    OnnxEngine.run = Faults(Path(os.environ["FAULTS"])).wrap(OnnxEngine.run)
+    Ensemble.predict = Faults(Path(os.environ["FAULTS"])).wrap(Ensemble.predict)
     main()
