@@ -5,7 +5,7 @@ import pytest
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.reading.sentinels import mask_sentinels
+from cvaformer.data.series import mask_sentinels
 
 NAN = np.nan
 

@@ -1,6 +1,8 @@
 """A table once it has been read: one or more regular series of the same variables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -24,3 +26,11 @@ class Table:
     notes: tuple[str, ...] = ()  # what the reader decided or mended, for the user to see
     stale: tuple[str, ...] = ()  # ids whose rows stop long before the table's end
     absent_steps: int = 0  # steps that had no row
+
+
+class KnownAhead(NamedTuple):
+    """A model's known variables, and the most steps of them that a forecast reads."""
+
+    variables: Sequence[str]
+    frequency: Frequency
+    steps: int

@@ -15,9 +15,8 @@ from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.layout import MAX_ROUNDS, as_horizon
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.reading.until import KnownAhead
 from cvaformer.data.review import find_faults, find_warnings
-from cvaformer.data.table import Table
+from cvaformer.data.table import KnownAhead, Table
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference

@@ -16,8 +16,7 @@ from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.reading.until import KnownAhead
-from cvaformer.data.table import Table
+from cvaformer.data.table import KnownAhead, Table
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
 from cvaformer.model.checkpoints.store import NAME, parse_reference

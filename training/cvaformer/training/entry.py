@@ -12,8 +12,8 @@ from rich.progress import Progress
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.reading.sheet import find_name
 from cvaformer.data.summary import summarise
+from cvaformer.data.text import find_name
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import Device

@@ -1,4 +1,4 @@
-"""Read a user's table, as it was exported, into regular series."""
+"""Read a user's table into regular series: sources, then columns, checks and the grid."""
 
 from cvaformer.data.reading.reader import read_table
 

@@ -8,24 +8,39 @@ import pandas as pd
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
-from cvaformer.data.reading import counts, grid, roles, sentinels, spacing
-from cvaformer.data.reading import variables as columns
-from cvaformer.data.reading.axis import time_axis
-from cvaformer.data.reading.hidden_series import refuse_merged_series
-from cvaformer.data.reading.ids import read_ids
-from cvaformer.data.reading.numbers import NumberReader
-from cvaformer.data.reading.row_times import read_row_times
-from cvaformer.data.reading.rows import Rows, filled_rows, in_order
-from cvaformer.data.reading.sheet import Sheet
-from cvaformer.data.reading.sources import open_sheet
-from cvaformer.data.reading.swaps import refuse_swapped_dates
-from cvaformer.data.reading.totals import dated_totals, without_summed_last_row
-from cvaformer.data.reading.until import KnownAhead, rows_until, without_later_zeros
-from cvaformer.data.reading.untimed import rows_with_times
-from cvaformer.data.reading.zones import zone_name
-from cvaformer.data.table import Table
-from cvaformer.data.time import clock
+from cvaformer.data.reading.cells.sheet import Sheet
+from cvaformer.data.reading.checks.hidden_series import refuse_merged_series
+from cvaformer.data.reading.checks.sentinels import NO_SENTINELS, find_sentinels
+from cvaformer.data.reading.checks.swaps import refuse_swapped_dates
+from cvaformer.data.reading.checks.totals import (
+    dated_totals,
+    rows_with_times,
+    without_summed_last_row,
+)
+from cvaformer.data.reading.columns.ids import given_ids, id_columns, read_ids, steps_in_order
+from cvaformer.data.reading.columns.numbers import NumberReader, with_column_names
+from cvaformer.data.reading.columns.row_times import read_row_times, time_axis
+from cvaformer.data.reading.columns.time_columns import time_columns
+from cvaformer.data.reading.columns.variables import (
+    choose_variables,
+    match_variables,
+    read_required,
+    side_by_side,
+    without_stopped,
+)
+from cvaformer.data.reading.grid.layout import (
+    ask_about_absent_rows,
+    count_without_zeros,
+    lay_out,
+    without_strays,
+)
+from cvaformer.data.reading.grid.until import rows_until, without_later_zeros
+from cvaformer.data.reading.sources.files import open_sheet
+from cvaformer.data.series import Rows, filled_rows, in_order, mask_sentinels
+from cvaformer.data.table import KnownAhead, Table
+from cvaformer.data.time import clock, spacing
 from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.zones import zone_name
 from cvaformer.data.wording import counted
 
 _NO_OPTIONS = TableOptions()
@@ -59,9 +74,9 @@ def read_table(
         rows = rows_until(rows, options.until, settled.date_format, ahead)
 
     missing = settled.missing or ()
-    sentinels.mask_sentinels(rows.values, rows.variables, missing)
-    if sentinels.NO_SENTINELS not in missing:
-        missing += tuple(sentinels.find_sentinels(rows.values, rows.variables, missing, notes))
+    mask_sentinels(rows.values, rows.variables, missing)
+    if NO_SENTINELS not in missing:
+        missing += tuple(find_sentinels(rows.values, rows.variables, missing, notes))
 
     count = len(rows.times)
     rows = in_order(rows, "Correct the rows, or give --id if they belong to different series.")
@@ -71,11 +86,11 @@ def read_table(
     absent = options.absent or past.absent
     placement = _place(rows, options, past)
     if variables is None:
-        rows, stopped = columns.without_stopped(rows, placement, kept)
+        rows, stopped = without_stopped(rows, placement, kept)
         ignored |= stopped
         if absent is None:
-            counts.ask_about_absent_rows(rows, placement)
-    table = grid.lay_out(*grid.without_strays(rows, placement, notes), absent, notes)
+            ask_about_absent_rows(rows, placement)
+    table = lay_out(*without_strays(rows, placement, notes), absent, notes)
     if options.until and ahead:
         table = without_later_zeros(table, options.until, settled.date_format, ahead)
 
@@ -98,8 +113,8 @@ def _read_rows(
     kept: Sequence[str],
 ) -> tuple[Rows, TableOptions, dict[str, str]]:
     """The rows as they come, what their spelling settled, and why other columns are left out."""
-    wanted = kept if variables is None else columns.match_variables(sheet, variables)
-    time_names = roles.time_columns(sheet, options, past, wanted)
+    wanted = kept if variables is None else match_variables(sheet, variables)
+    time_names = time_columns(sheet, options, past, [*wanted, *given_ids(sheet, options)])
     reading = read_row_times(sheet, time_names, options, past) if time_names else None
     if reading is not None:
         timed = rows_with_times(sheet, time_names, reading)
@@ -109,24 +124,24 @@ def _read_rows(
         if not options.date_format:
             refuse_swapped_dates(sheet, time_names, reading)
     free = [name for name in sheet.columns if name not in {*time_names, *wanted}]
-    id_names = roles.id_columns(sheet, options, past, free, reading)
-    reading = reading or roles.steps_in_order(sheet, id_names)
+    id_names = id_columns(sheet, options, past, free, reading)
+    reading = reading or steps_in_order(sheet, id_names)
     series, ids = read_ids(sheet, id_names)
 
     others = [name for name in sheet.columns if name not in time_names + id_names]
     missing = past.missing or ()
     if options.missing is not None:
-        missing = sentinels.with_column_names(sheet, options.missing, variables or ())
+        missing = with_column_names(sheet, options.missing, variables or ())
     numbers = NumberReader(sheet, others, options.decimal, past.decimal, missing)
     if variables is None:
-        read, ignored = columns.choose_variables(numbers, reading, kept)
+        read, ignored = choose_variables(numbers, reading, kept)
     else:
         read = {
-            name: columns.read_required(numbers, column)
+            name: read_required(numbers, column)
             for name, column in zip(variables, wanted, strict=True)
         }
         ignored = {name: "is not a variable of the model" for name in free if name not in id_names}
-    values = columns.side_by_side(list(read.values()))
+    values = side_by_side(list(read.values()))
     times = time_axis(reading, series, filled_rows(values), options, past, sheet.notes)
     # An empty tuple of ids is the user's word that there are none.
     said = options.id is not None or past.id == ()
@@ -151,7 +166,7 @@ def _place(rows: Rows, options: TableOptions, past: TableOptions) -> spacing.Pla
     absent = options.absent or past.absent
     alias = options.freq or past.freq
     if alias is None:
-        sparse = absent is not None or counts.count_without_zeros(rows) is not None
+        sparse = absent is not None or count_without_zeros(rows) is not None
         return spacing.infer_placement(rows.times, rows.series, sparse=sparse)
     frequency = Frequency.parse(alias)
     if past.freq and Frequency.parse(past.freq).step != frequency.step:

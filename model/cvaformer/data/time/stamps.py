@@ -17,13 +17,12 @@ import pyarrow as pa
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading import zones
-from cvaformer.data.reading.dates import Reading, read_dates
-from cvaformer.data.reading.rows import Rows, in_order
-from cvaformer.data.reading.spacing import refuse_coarser
-from cvaformer.data.time import clock
+from cvaformer.data.series import Rows, in_order
+from cvaformer.data.time import clock, zones
 from cvaformer.data.time.clock import SECOND
+from cvaformer.data.time.dates import Reading, read_dates
 from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.spacing import refuse_coarser
 from cvaformer.data.wording import quoted
 
 Stamp = str | int  # an ISO 8601 time, or a step of a table without dates

@@ -13,7 +13,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import local_clock
 from cvaformer.data.options import TableOptions
-from cvaformer.data.reading.sentinels import mask_sentinels
+from cvaformer.data.series import mask_sentinels
 from cvaformer.data.time.clock import find_zone
 from cvaformer.data.time.stamps import Anchor, anchor_at, anchor_rows
 from cvaformer.data.windows import Windows

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.sheet import find_name
 from cvaformer.data.table import Table
+from cvaformer.data.text import find_name
 from cvaformer.data.wording import listed, quoted
 
 

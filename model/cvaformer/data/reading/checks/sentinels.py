@@ -1,16 +1,15 @@
 """Numbers such as -9999 that stand for "no reading"."""
 
 import re
-import shlex
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.sheet import Sheet, find_name
+from cvaformer.data.reading.columns.numbers import extended, missing_flag
+from cvaformer.data.series import mask_sentinels
 from cvaformer.data.wording import counted, listed, quoted
 
 NO_SENTINELS = "none"
@@ -18,43 +17,6 @@ NO_SENTINELS = "none"
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?([1-8])\2{3,}|-?3276[78]|65535|-?214748364[78]|.*e\+[2-9]\d")
 _AMONG_READINGS = (-999.0, -9999.0, -99999.0)  # which real values may lie on both sides of
 _ROUND = re.compile(r"-[1-9]00+")
-
-
-def with_column_names(
-    sheet: Sheet, missing: Sequence[str], variables: Sequence[str]
-) -> tuple[str, ...]:
-    """The user's `--missing` entries, with each column under the name that its variable has."""
-    names = {sheet.find(name): name for name in variables}
-    entries = []
-    for column, _, text in (entry.rpartition("=") for entry in missing):
-        found = sheet.require([column], "--missing")[0] if column else None
-        entries.append(f"{names.get(found, found)}={text}" if found else text)
-    return tuple(entries)
-
-
-def extended(missing: Sequence[str], entry: str, columns: Collection[str]) -> tuple[str, ...]:
-    """The entries to advise. The flag replaces all that was found or remembered, so they repeat it.
-
-    It may not name a column that only the training table had.
-    """
-    named = ((each, each.rpartition("=")[0]) for each in missing)
-    return (*(each for each, column in named if not column or find_name(column, columns)), entry)
-
-
-def missing_flag(entries: Sequence[str]) -> str:
-    """The flag as it is typed. An entry that holds a comma goes in double quotes."""
-    cells = (f'"{entry}"' if "," in entry else entry for entry in entries)
-    return f"--missing={shlex.quote(','.join(cells))}"
-
-
-def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[str]) -> None:
-    """Set to NaN, in (row, variable) values, what `missing` lists: "-200", or "wind=999"."""
-    for entry in missing:
-        column, _, text = entry.rpartition("=")
-        with suppress(ValueError):  # words are dealt with where text becomes numbers
-            if not column or column in variables:
-                cells = values[:, variables.index(column)] if column else values
-                cells[cells == float(text.replace(",", "."))] = np.nan
 
 
 def find_sentinels(

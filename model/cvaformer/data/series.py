@@ -1,6 +1,7 @@
-"""Sort rows by series and time, and merge those that repeat a time."""
+"""The rules that turn rows into regular series, for a table and for a request alike."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -82,3 +83,13 @@ def in_order(rows: Rows, cure: str) -> Rows:
         )
     rows.values[repeated[starts]] = lows
     return rows.where(is_new)
+
+
+def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[str]) -> None:
+    """Set to NaN, in (row, variable) values, what `missing` lists: "-200", or "wind=999"."""
+    for entry in missing:
+        column, _, text = entry.rpartition("=")
+        with suppress(ValueError):  # words are dealt with where text becomes numbers
+            if not column or column in variables:
+                cells = values[:, variables.index(column)] if column else values
+                cells[cells == float(text.replace(",", "."))] = np.nan

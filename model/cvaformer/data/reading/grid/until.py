@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,24 +10,15 @@ import pyarrow as pa
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.dates import read_dates
-from cvaformer.data.reading.rows import Rows
-from cvaformer.data.table import Table
+from cvaformer.data.series import Rows
+from cvaformer.data.table import KnownAhead, Table
 from cvaformer.data.time import clock
 from cvaformer.data.time.clock import DAY
-from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.dates import read_dates
 from cvaformer.data.wording import moment, quoted
 
 _PERIOD = re.compile(r"[12]\d{3}(-0[1-9]|-1[0-2]|-?[Qq][1-4])?")
 _WITH_DAY = re.compile(r"\d{8}|\w+\W+\w+\W+\w+")  # not "March 2024", which reads as its first day
-
-
-class KnownAhead(NamedTuple):
-    """A model's known variables, and the most steps of them that a forecast reads."""
-
-    variables: Sequence[str]
-    frequency: Frequency
-    steps: int
 
 
 def rows_until(rows: Rows, until: str, date_format: str | None, ahead: KnownAhead | None) -> Rows:

@@ -7,15 +7,18 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.delimited import read_delimited
-from cvaformer.data.reading.sheet import Sheet, tidy, unique_names
-from cvaformer.data.wording import listed
+from cvaformer.data.reading.cells.sheet import Sheet, unique_names
+from cvaformer.data.reading.sources.delimited import read_delimited
+from cvaformer.data.reading.sources.header import split_header
+from cvaformer.data.text import tidy
+from cvaformer.data.wording import listed, quoted
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -35,10 +38,7 @@ def open_sheet(
         if suffix in (".parquet", ".pq"):
             return _from_frame(pd.read_parquet(path))
         if suffix in _WORKBOOKS:
-            # Imported here, so that the service can do without a reader of workbooks.
-            from cvaformer.data.reading.workbook import read_workbook
-
-            return read_workbook(path)
+            return _from_workbook(path)
         return read_delimited(_UNPACKERS.get(suffix, bytes)(path.read_bytes()), encoding, legacy)
     except _DAMAGE as error:
         reason = str(error).partition("\n")[0][:200]
@@ -92,3 +92,40 @@ def _cells(column: pd.Series | pd.Index) -> pa.ChunkedArray:
         values = values.astype("str")
     cells = pa.chunked_array(pa.array(values, from_pandas=True))
     return cells.cast(pa.string()) if pa.types.is_date(cells.type) else cells
+
+
+def _from_workbook(path: Path) -> Sheet:
+    # Imported here, so that the service can do without a reader of workbooks.
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            # Empty rows at the top stay, so that messages give the row numbers that the user sees.
+            pages = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again.") from error
+    # A cover page or a summary often comes before the data.
+    longest = max(map(len, pages.values()), default=0)
+    if not longest:
+        raise InputError("The workbook is empty. Export the table again.")
+    name = next(name for name, rows in pages.items() if 2 * len(rows) > longest)
+    columns = enumerate(zip_longest(*pages[name], fillvalue=""))
+    sheet = split_header(
+        pa.table({str(place): list(map(_text, cells)) for place, cells in columns})
+    )
+    if len(pages) > 1:
+        sheet.notes.append(f"Read the sheet {quoted(name)}, one of {len(pages)} in the workbook.")
+    return sheet
+
+
+def _text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    # A fourth decimal stops 1.234 from being taken for a number with a thousands point.
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text

@@ -1,7 +1,8 @@
 """Turn a sheet's columns into numbers, whichever way the table writes them."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.numerals import (
+from cvaformer.data.reading.cells.numerals import (
     ACCOUNTING_ZERO,
     OTHER_MARK,
     PADDED_ZERO,
@@ -22,9 +23,9 @@ from cvaformer.data.reading.numerals import (
     mark_shown,
     take_apart,
 )
-from cvaformer.data.reading.sentinels import extended, missing_flag
-from cvaformer.data.reading.sheet import Sheet, distinct, is_text, sample_text, tidy
-from cvaformer.data.reading.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
+from cvaformer.data.reading.cells.sheet import Sheet, is_text, sample_text
+from cvaformer.data.reading.cells.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
+from cvaformer.data.text import distinct, find_name, tidy
 from cvaformer.data.wording import counted, listed, quoted
 
 
@@ -240,3 +241,30 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
 
     return pa.chunked_array([swap(chunk) for chunk in cells.chunks], cells.type)
+
+
+def with_column_names(
+    sheet: Sheet, missing: Sequence[str], variables: Sequence[str]
+) -> tuple[str, ...]:
+    """The user's `--missing` entries, with each column under the name that its variable has."""
+    names = {sheet.find(name): name for name in variables}
+    entries = []
+    for column, _, text in (entry.rpartition("=") for entry in missing):
+        found = sheet.require([column], "--missing")[0] if column else None
+        entries.append(f"{names.get(found, found)}={text}" if found else text)
+    return tuple(entries)
+
+
+def extended(missing: Sequence[str], entry: str, columns: Collection[str]) -> tuple[str, ...]:
+    """The entries to advise. The flag replaces all that was found or remembered, so they repeat it.
+
+    It may not name a column that only the training table had.
+    """
+    named = ((each, each.rpartition("=")[0]) for each in missing)
+    return (*(each for each, column in named if not column or find_name(column, columns)), entry)
+
+
+def missing_flag(entries: Sequence[str]) -> str:
+    """The flag as it is typed. An entry that holds a comma goes in double quotes."""
+    cells = (f'"{entry}"' if "," in entry else entry for entry in entries)
+    return f"--missing={shlex.quote(','.join(cells))}"

@@ -4,9 +4,9 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.dates import Reading
-from cvaformer.data.reading.sheet import Sheet
+from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.time.clock import DAY
+from cvaformer.data.time.dates import Reading
 
 _MOST_DAYS = 20_000  # enough to judge a table
 _NEIGHBOURS = 62  # days between two sure dates, at most, for them to vouch for the rows between

@@ -1,7 +1,8 @@
 """What column names and cells commonly say, in the languages that exports come in."""
 
 import re
-import unicodedata
+
+from cvaformer.data.text import plain
 
 
 def _set(words: str) -> frozenset[str]:
@@ -56,34 +57,6 @@ MISSING = frozenset(
     | _set("na n/a n.a. n.a nan -nan nat null none nil missing nd n/d #n/a #na")
 )
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0}
-
-_MONTH_NAMES = (
-    "january januar janner janvier enero gennaio janeiro januari",
-    "february februar fevrier febrero febbraio fevereiro februari",
-    "march marz mrz mars marzo marco maart mrt",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei maj",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august aout agosto augustus",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember decembre diciembre dicembre dezembro",
-)
-MONTH_NUMBERS = {
-    name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for length in (3, 4, len(name))
-    if name[:length] != "jui"  # juin or juillet
-}
-
-
-def plain(text: str) -> str:
-    """Lower case, with no accents and with ordinary digits."""
-    letters = unicodedata.normalize("NFKD", text.lower())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def words(name: str) -> list[str]:

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading import vocabulary
-from cvaformer.data.reading.dates import looks_like_date
-from cvaformer.data.reading.numerals import looks_like_number
-from cvaformer.data.reading.sheet import Sheet, matches, tidy, unique_names
+from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.reading.cells.numerals import looks_like_number
+from cvaformer.data.reading.cells.sheet import Sheet, matches, unique_names
+from cvaformer.data.text import tidy
+from cvaformer.data.time.dates import looks_like_date
 from cvaformer.data.wording import counted
 
 HEAD_ROWS = 100

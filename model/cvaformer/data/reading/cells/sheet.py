@@ -1,8 +1,7 @@
 """Named columns, before anything is known about what they mean."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.text import find_name, tidy
 from cvaformer.data.wording import listed, quoted
 
 UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
@@ -57,19 +57,6 @@ class Sheet:
         return f"Row {self.rows[position]} has {content} in column {quoted(column)}"
 
 
-def find_name(name: str, among: Collection[str]) -> str | None:
-    """That name, or the only one that differs from it by letter case or spacing."""
-    if name in among:
-        return name
-    alike = [each for each in among if _loosely(each) == _loosely(name)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def tidy(text: str) -> str:
-    """Text without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
-
-
 def unique_names(names: Sequence[str], groups: Sequence[str] = ()) -> list[str]:
     """Name the unnamed columns, and tell namesakes apart by the label above them or a number."""
     taken: dict[str, None] = {}
@@ -104,19 +91,6 @@ def sample_text(cells: pa.ChunkedArray) -> list[str]:
     return [text for cell in spread(cells, 60).to_pylist() if (text := tidy(str(cell)))]
 
 
-def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[str]]:
-    """Each row's place among the column's distinct spellings, and those spellings."""
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.combine_chunks()
-    encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    spellings = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
-    return encoded.indices.to_numpy().astype(np.int64), spellings
-
-
 def matches(cells: pa.ChunkedArray | pa.Array, pattern: str) -> Bools:
     found = pc.match_substring_regex(cells, pattern, ignore_case=True)
     return np.asarray(found.fill_null(False), bool)
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", tidy(name).casefold())

@@ -9,15 +9,15 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading import vocabulary
-from cvaformer.data.reading.dates import Reading
-from cvaformer.data.reading.ids import is_label_name
-from cvaformer.data.reading.numbers import NotNumbersError, NumberReader, mostly_numbers
-from cvaformer.data.reading.rows import Rows
-from cvaformer.data.reading.sheet import UNNAMED, Sheet, sample_text
-from cvaformer.data.reading.spacing import Placement
-from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.reading.cells.sheet import UNNAMED, Sheet, sample_text
+from cvaformer.data.reading.columns.ids import is_label_name
+from cvaformer.data.reading.columns.numbers import NotNumbersError, NumberReader, mostly_numbers
+from cvaformer.data.reading.columns.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.series import Rows
 from cvaformer.data.time import clock
+from cvaformer.data.time.dates import Reading
+from cvaformer.data.time.spacing import Placement
 from cvaformer.data.wording import listed, moment, quoted
 
 _BLOCK = 4096

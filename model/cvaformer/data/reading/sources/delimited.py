@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.header import HEAD_ROWS, split_header
-from cvaformer.data.reading.sheet import Sheet, matches
+from cvaformer.data.reading.cells.sheet import Sheet, matches
+from cvaformer.data.reading.sources.header import HEAD_ROWS, split_header
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _SEPARATORS = [",", ";", "\t", "|"]

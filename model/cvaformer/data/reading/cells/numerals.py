@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cvaformer.data.reading.vocabulary import MONTH_NUMBERS, plain
+from cvaformer.data.text import plain
+from cvaformer.data.time.dates import MONTH_NUMBERS
 
 _CURRENCY_SIGNS = "$€£¥₹₩₽₺"
 _NUMBER = re.compile(

@@ -7,16 +7,58 @@ import pandas as pd
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading import vocabulary
-from cvaformer.data.reading.numbers import mostly_numbers
-from cvaformer.data.reading.sheet import Sheet, distinct, sample_text, tidy
-from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.reading.cells.sheet import Sheet, sample_text
+from cvaformer.data.reading.columns.numbers import mostly_numbers
+from cvaformer.data.reading.columns.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.text import distinct, tidy
+from cvaformer.data.time.dates import Reading
 from cvaformer.data.wording import listed, quoted
 
 NO_ID = "none"
 
 
-def find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str, ...]:
+def id_columns(
+    sheet: Sheet,
+    options: TableOptions,
+    remembered: TableOptions,
+    free: Sequence[str],
+    times: Reading | None,
+) -> tuple[str, ...]:
+    if options.id is not None:
+        return given_ids(sheet, options)
+    if known := sheet.find_all(remembered.id or ()):
+        return known
+    if remembered.id == () and (times is None or pd.Index(times.clock_times).is_unique):
+        return ()
+    if times is None:
+        labels = [name for name in free if is_label_name(name)]
+        return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
+    offsets = 0 if times.offsets is None else times.offsets
+    found = _find_id_columns(sheet, free, times.clock_times - offsets)
+    for name in found:
+        if vocabulary.mentions(name, vocabulary.PART_OF_TIME):
+            raise InputError(
+                f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
+                "time, give --time with all the time columns; if it names series, give --id."
+            )
+    return found
+
+
+def given_ids(sheet: Sheet, options: TableOptions) -> tuple[str, ...]:
+    if options.id == (NO_ID,) and not sheet.find(NO_ID):
+        return ()
+    return sheet.require(options.id or (), "--id")
+
+
+def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:
+    series = read_ids(sheet, ids)[0]
+    steps = pd.Series(series).groupby(series).cumcount()
+    return Reading(np.asarray(steps, np.int64), dated=False)
+
+
+def _find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str, ...]:
     """The fewest columns that tell apart the rows which share a time."""
     rows = len(times)
     moments = np.arange(rows) if (np.diff(times) > 0).all() else _codes(times)

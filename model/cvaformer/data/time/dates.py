@@ -15,13 +15,34 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.sheet import distinct
-from cvaformer.data.reading.vocabulary import MONTH_NUMBERS, plain
+from cvaformer.data.text import distinct, plain
 from cvaformer.data.time import clock
 from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
 
 UNREAD = np.iinfo(np.int64).min  # as NaT is stored
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
+
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+MONTH_NUMBERS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, len(name))
+    if name[:length] != "jui"  # juin or juillet
+}
 
 # The date ends where a time of day begins; a year may follow it, as in "Mon Jan 1 09:00:00 2024".
 _TIME_START = r"(?:^|[\s,_]+|(\d)T)(\d{1,2}(?:[:h]\d\d|\s*[AaPp]\.?[Mm]\b))"

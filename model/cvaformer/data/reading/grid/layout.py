@@ -8,12 +8,13 @@ import pandas as pd
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.rows import Rows
-from cvaformer.data.reading.spacing import Placement
+from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.series import Rows
 from cvaformer.data.table import Table
 from cvaformer.data.time import clock
 from cvaformer.data.time.frequency import Frequency
-from cvaformer.data.wording import counted, listed, moment
+from cvaformer.data.time.spacing import Placement
+from cvaformer.data.wording import counted, listed, moment, quoted
 
 _MOST_ABSENT_CELLS = 200_000_000
 
@@ -169,3 +170,25 @@ def _is_months_outside(times: pd.Index, row: int) -> bool:
     others = np.delete(instants, row)
     distance = max(others.min() - instants[row], instants[row] - others.max())
     return isinstance(times, pd.DatetimeIndex) and bool(distance > 180 * clock.DAY)
+
+
+def count_without_zeros(rows: Rows) -> str | None:
+    """A variable that looks like a count which is only written down when it is above zero."""
+    for name, column in zip(rows.variables, rows.values.T, strict=True):
+        if (column[:1000] % 1 > 0).any():
+            continue
+        lowest = np.fmin.reduce(column)
+        if lowest > 0 and (lowest <= 5 or vocabulary.mentions(name, vocabulary.SALES)):
+            return name
+    return None
+
+
+def ask_about_absent_rows(rows: Rows, placement: Placement) -> None:
+    absent = int((placement.gaps - 1).sum())
+    holidays = 0.06 if placement.frequency.step.unit == "business day" else 0.02
+    if absent >= 3 and 1 - placement.fill > holidays and (name := count_without_zeros(rows)):
+        raise InputError(
+            f"{quoted(name)} looks like a count, but it is never 0 and {counted(absent, 'step')} "
+            "have no row. Give --absent zero if no row means none, or --absent missing if it "
+            "means unknown."
+        )

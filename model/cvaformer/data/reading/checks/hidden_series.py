@@ -8,11 +8,11 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading import vocabulary
-from cvaformer.data.reading.ids import NO_ID, is_label_name, labels_of
-from cvaformer.data.reading.numbers import mostly_numbers
-from cvaformer.data.reading.sheet import Sheet, sample_text
-from cvaformer.data.reading.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.reading.cells.sheet import Sheet, sample_text
+from cvaformer.data.reading.columns.ids import NO_ID, is_label_name, labels_of
+from cvaformer.data.reading.columns.numbers import mostly_numbers
+from cvaformer.data.reading.columns.time_columns import holds_dates, holds_times_of_day
 from cvaformer.data.time.clock import DAY
 from cvaformer.data.wording import listed, quoted
 

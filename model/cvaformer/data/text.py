@@ -1,0 +1,43 @@
+"""Names and cells as people type them, apart from differences that mean nothing."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvaformer.data.arrays import Ints
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def plain(text: str) -> str:
+    """Lower case, with no accents and with ordinary digits."""
+    letters = unicodedata.normalize("NFKD", text.lower())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def find_name(name: str, among: Collection[str]) -> str | None:
+    """That name, or the only one that differs from it by letter case or spacing."""
+    if name in among:
+        return name
+    alike = [each for each in among if _loosely(each) == _loosely(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's distinct spellings, and those spellings."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    spellings = encoded.dictionary.cast(pa.string()).fill_null("").to_pylist()
+    return encoded.indices.to_numpy().astype(np.int64), spellings
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", tidy(name).casefold())
