@@ -7,7 +7,7 @@ import pytest
 from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.reading.checks.swaps import find_swapped_row
+from cvaformer.data.reading.checks.suspicions import find_swapped_row
 
 DAYS = pd.date_range("2023-03-01", periods=200)
 

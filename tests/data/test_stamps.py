@@ -1,4 +1,3 @@
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -35,14 +34,7 @@ HOURLY = Frequency("h")
 )
 def test_the_answers_timestamps(alias, end, zone, following):
     expected = following.split()
-    assert anchor_at(end, Frequency(alias), None, zone).next_times(len(expected)) == expected
-
-
-def test_the_model_follows_the_requests_zone_or_else_its_own():
-    end = "2024-01-01T10:00Z"
-    assert anchor_at(end, HOURLY, None, BERLIN).end.hour == 11
-    assert anchor_at(end, HOURLY, "Asia/Tokyo", BERLIN).end.hour == 19
-    assert anchor_at("2024-01-01T10:00", HOURLY).end.tz is None
+    assert anchor_at(end, Frequency(alias), zone).next_times(len(expected)) == expected
 
 
 def test_integer_steps():
@@ -66,16 +58,6 @@ def test_local_times_with_an_hour_twice():
 def test_future_times_may_start_in_the_second_pass_of_an_hour():
     anchor = anchor_at("2023-10-29T02:00+02:00", HOURLY, BERLIN)
     assert anchor.offsets(["2023-10-29T02:00", "2023-10-29T03:00"]).tolist() == [1, 2]
-
-
-def test_a_repeated_time_merges_unless_its_values_differ():
-    anchor, offsets = anchor_rows(
-        ["2024-01-01T01:00", "2024-01-01T00:00", "2024-01-01T01:00"], HOURLY
-    )
-    merged = anchor.gather(offsets, np.array([[1.0], [5.0], [1.0]]), ["y"], range(-2, 1))
-    np.testing.assert_array_equal(merged, [[np.nan], [5], [1]])
-    with pytest.raises(InputError, match="2024-01-01 01:00:00 has two different values of 'y'"):
-        anchor.gather(offsets, np.array([[1.0], [5.0], [2.0]]), ["y"], range(-2, 1))
 
 
 @settings(derandomize=True, deadline=None, max_examples=80)

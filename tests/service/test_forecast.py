@@ -205,11 +205,15 @@ def test_a_missing_or_short_future_is_named(server, shop, change, message):
     assert message in response.json()["error"]["message"]
 
 
-def test_an_undated_future_after_empty_rows_is_not_guessed_at(server, shop):
-    past, later = shop
-    table = pd.concat([past, later[["promotion"]].head(2)])
-    request = request_for(table, model="shops", future={"promotion": [0] * 12})
-    assert "future_timestamps" in server.http.post("/forecast", json=request).text
+def test_an_undated_future_follows_the_last_row_that_was_sent(server, all_models, shop):
+    past, later = shop[0], shop[1][["promotion"]]
+    local = Forecaster.load(all_models, "shops", device="cpu").forecast(pd.concat([past, later]))
+    rows = pd.concat([past, later.head(2)])
+
+    answer = ask(server, request_for(rows, model="shops", future=columns_of(later[2:14])))
+
+    assert answer["forecast"] == as_columns(local)
+    assert answer["timestamps"][0] == later.index[0].isoformat()
 
 
 def test_a_forecast_does_not_depend_on_its_neighbours(server, site):

@@ -22,26 +22,21 @@ class Rows:
     variables: Sequence[str]
     ids: Sequence[str] | None
 
-    @property
-    def filled(self) -> Bools:
-        return filled_rows(self.values)
-
     def where(self, keep: Bools) -> Self:
         if keep.all():
             return self
         present, series = np.unique(self.series[keep], return_inverse=True)
-        ids = None if self.ids is None else np.array(self.ids, object)[present].tolist()
-        return replace(
-            self, times=self.times[keep], series=series, values=self.values[keep], ids=ids
-        )
+        ids = self.ids and self.ids_of(present)
+        return type(self)(self.times[keep], series, self.values[keep], self.variables, ids)
+
+    def ids_of(self, series: Bools | Ints) -> list[str]:
+        return np.array(self.ids, object)[series].tolist() if self.ids else []
 
     def last_times(self, variables: Sequence[int]) -> pd.Index:
         """The time of the latest value of each of these variables, which must have one."""
-        instants = clock.instants(self.times)
+        instants, empty = clock.instants(self.times), np.isnan(self.values)
         never = instants.min() - 1
-        lasts = [
-            np.where(np.isnan(self.values[:, at]), never, instants).argmax() for at in variables
-        ]
+        lasts = [np.where(empty[:, at], never, instants).argmax() for at in variables]
         return self.times[np.array(lasts)]
 
     def name(self, row: int) -> str:
@@ -64,9 +59,8 @@ def in_order(rows: Rows, cure: str) -> Rows:
     if ((next_series > 0) | ((next_series == 0) & (np.diff(instants) > 0))).all():
         return rows
     order = np.lexsort((instants, rows.series))
-    rows = replace(
-        rows, times=rows.times[order], series=rows.series[order], values=rows.values.take(order, 0)
-    )
+    values = rows.values.take(order, 0)
+    rows = replace(rows, times=rows.times[order], series=rows.series[order], values=values)
     is_new = np.append(True, (np.diff(instants[order]) != 0) | (np.diff(rows.series) != 0))
     if is_new.all():
         return rows
@@ -93,3 +87,25 @@ def mask_sentinels(values: Floats, variables: Sequence[str], missing: Sequence[s
             if not column or column in variables:
                 cells = values[:, variables.index(column)] if column else values
                 cells[cells == float(text.replace(",", "."))] = np.nan
+
+
+def value_spans(values: Floats, bounds: Ints) -> tuple[Ints, Ints]:
+    """(series,) the first and the last row with a value; with none, the series' first row twice.
+
+    A series runs between them. Given its targets alone, the last is where a history ends.
+    """
+    rows = filled_rows(values).nonzero()[0]
+    edges = rows.searchsorted(bounds)
+    some = edges[1:] > edges[:-1]
+    first, last = bounds[:-1].copy(), bounds[:-1].copy()
+    first[some], last[some] = rows[edges[:-1][some]], rows[edges[1:][some] - 1]
+    return first, last
+
+
+def fill_grid(values: Floats, places: Ints, length: int, zeros: Bools | slice | None) -> Floats:
+    """(step, variable) with the rows at `places`. Any other step is missing, or 0 among `zeros`."""
+    grid = np.full((length, values.shape[1]), np.nan)
+    if zeros is not None:
+        grid[zeros] = 0
+    grid[places] = values
+    return grid

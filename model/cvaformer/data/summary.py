@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from cvaformer.data.arrays import Floats
 from cvaformer.data.table import Table
-from cvaformer.data.time import clock
 from cvaformer.data.time.stamps import format_times
 from cvaformer.data.wording import counted, listed, quoted
 
@@ -14,8 +14,7 @@ _MOST_LINES = 12  # of variables, of columns left out and of notes
 
 def describe(table: Table) -> dict[str, Any]:
     """The reading as JSON. `rows` counts the steps of all series, gaps among them."""
-    instants = clock.instants(table.times)
-    start, end = format_times(table.times[[int(instants.argmin()), int(instants.argmax())]])
+    start, end = format_times(table.times[[int(table.times.argmin()), int(table.times.argmax())]])
     return {
         "rows": len(table.values),
         "frequency": table.frequency.alias,
@@ -26,9 +25,7 @@ def describe(table: Table) -> dict[str, Any]:
         "id_columns": list(table.options.id or ()),
         "ids": list(table.ids or ()),
         "stale_ids": list(table.stale),
-        "variables": {
-            name: _statistics(table, place) for place, name in enumerate(table.variables)
-        },
+        "variables": dict(zip(table.variables, map(_statistics, table.values.T), strict=True)),
         "ignored": dict(table.ignored),
         "notes": list(table.notes),
     }
@@ -57,8 +54,7 @@ def summarise(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _statistics(table: Table, place: int) -> dict[str, float | None]:
-    column = table.values[:, place]
+def _statistics(column: Floats) -> dict[str, float | None]:
     known = column[~np.isnan(column)]
     missing = len(column) - len(known)
     if not len(known):

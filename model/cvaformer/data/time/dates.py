@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
@@ -81,11 +81,16 @@ class Reading:
         unread: Bools = self.clock_times == UNREAD
         return unread
 
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        """Those that were read, each once and in order."""
+        return clock.from_instants(np.unique(self.clock_times[~self.unread]), None)
+
     def where(self, keep: Bools) -> "Reading":
         if keep.all():
             return self
         offsets = None if self.offsets is None else self.offsets[keep]
-        return Reading(self.clock_times[keep], offsets, self.zone, self.dated, self.date_format)
+        return replace(self, clock_times=self.clock_times[keep], offsets=offsets)
 
 
 def from_datetimes(times: pd.DatetimeIndex) -> Reading:
@@ -131,14 +136,13 @@ def read_exactly(cells: pa.ChunkedArray, date_format: str) -> Reading | None:
     with suppress(ValueError, re.error):
         times = pd.to_datetime(texts, format=date_format, errors="coerce")
         if np.mean(times.notna()) > 0.5:
-            reading = from_datetimes(times[codes])
-            return Reading(reading.clock_times, reading.offsets, date_format=date_format)
+            return replace(from_datetimes(times[codes]), zone=None, date_format=date_format)
     return None
 
 
-def order_of(date_format: str) -> str | None:
+def order_of(date_format: str | None) -> str | None:
     """Which of the orders a format such as %d.%m.%Y, dd/mm/yyyy or dmy has."""
-    letters = re.sub("[^dmy]", "", date_format.lower().replace("%b", "m").replace("day", "d"))
+    letters = re.sub("[^dmy]", "", (date_format or "").lower().replace("%b", "m"))
     return {"d": DAY_FIRST, "m": MONTH_FIRST, "y": YEAR_FIRST}.get(letters[:1])
 
 
@@ -183,9 +187,8 @@ def _split(cells: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, pa.Array]:
     sample = cells.take(np.arange(0, len(cells), 1 + len(cells) // 500))
     for pattern, replacement in _REWRITES:
         if pc.any(pc.match_substring_regex(sample, pattern)).as_py():
-            cells, sample = (
-                pc.replace_substring_regex(each, pattern, replacement) for each in (cells, sample)
-            )
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+            sample = pc.replace_substring_regex(sample, pattern, replacement)
     if pc.any(pc.match_substring_regex(sample, r":\d\d(?: [A-Z]+)? \d{4}$")).as_py():
         cells = pc.replace_substring_regex(cells, r"^(.*) (\d+:.*) (\d{4})$", r"\1 \3 \2")
     if pc.any(pc.match_substring_regex(sample, r"\dT\d")).as_py():

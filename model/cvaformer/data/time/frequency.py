@@ -121,6 +121,11 @@ class Frequency:
         return self.step.unit != "step"
 
     @property
+    def by_calendar(self) -> bool:
+        """Whether steps are days or longer, so that the time of day stays as it is written."""
+        return self.step.unit != "microsecond"
+
+    @property
     def seconds(self) -> int | None:
         """The length of a step of whole seconds that is shorter than a day."""
         unit, size = self.step

@@ -38,7 +38,7 @@ class Placement:
         return len(self.gaps) / int(self.gaps.sum()) if len(self.gaps) else 1.0
 
 
-def infer_placement(times: pd.Index, series: Ints, *, sparse: bool) -> Placement:
+def _infer_placement(times: pd.Index, series: Ints, sparse: bool) -> Placement:
     """Place rows on the grid that fits best. If `sparse`, most steps may have no row."""
     gaps = _within_series(clock.instants(times), series)
     if not len(gaps):
@@ -56,8 +56,7 @@ def infer_placement(times: pd.Index, series: Ints, *, sparse: bool) -> Placement
     mistimed = finest.fill < 0.1 or near.moved + near.stray.sum() <= 0.2 * len(times)
     if mistimed and _few_strays(near) and near.fill >= 0.5:
         return near
-    daily = finest.frequency.step.unit != "microsecond"
-    if not finest.stray.any() and (finest.fill >= 0.2 or (sparse and daily)):
+    if not finest.stray.any() and (finest.fill >= 0.2 or (sparse and finest.frequency.by_calendar)):
         return finest
     if mistimed and _few_strays(near) and near.fill >= 0.2:
         return near
@@ -69,8 +68,10 @@ def infer_placement(times: pd.Index, series: Ints, *, sparse: bool) -> Placement
     )
 
 
-def place(times: pd.Index, series: Ints, frequency: Frequency) -> Placement:
-    """Place rows at a step that is already known, on the days that they themselves fall on."""
+def place(times: pd.Index, series: Ints, frequency: Frequency | None, *, sparse: bool) -> Placement:
+    """Place rows at the step that is given, if any, on the days that they themselves fall on."""
+    if frequency is None:
+        return _infer_placement(times, series, sparse)
     if isinstance(times, pd.DatetimeIndex) != frequency.dated:
         wanted, found = ("dates", "whole numbers") if frequency.dated else ("steps", "dates")
         raise InputError(
@@ -106,12 +107,8 @@ def refuse_coarser(gaps: Ints, frequency: Frequency, *, sparse: bool) -> None:
 
 def regularity(times: pd.Index, frequency: Frequency | None) -> float:
     """The share of its grid that one series of distinct, sorted times fills; 0 if it has none."""
-    series = np.zeros(len(times), np.int64)
     try:
-        if frequency is None:
-            placement = infer_placement(times, series, sparse=True)
-        else:
-            placement = place(times, series, frequency)
+        placement = place(times, np.zeros(len(times), np.int64), frequency, sparse=True)
     except InputError:
         return 0.0
     return placement.fill * (1 - (placement.moved / 2 + int(placement.stray.sum())) / len(times))
@@ -119,7 +116,7 @@ def regularity(times: pd.Index, frequency: Frequency | None) -> float:
 
 def _usual_frequencies(times: pd.Index, series: Ints, gaps: Ints) -> Iterator[Frequency]:
     """Frequencies whose step is the most common gap, the likeliest first."""
-    gap, share = _commonest(gaps)
+    gap, share = _mode(gaps)
     if not isinstance(times, pd.DatetimeIndex):
         yield Frequency.counting(gap, "step")
         return
@@ -159,20 +156,20 @@ def _finest_frequency(times: pd.Index, series: Ints, gaps: Ints) -> Frequency:
 def _anchored(frequency: Frequency, times: pd.Index) -> Iterator[Frequency]:
     """Frequencies of the same step, named for the days that the times fall on."""
     unit, size = frequency.step
-    if not isinstance(times, pd.DatetimeIndex) or not (unit == "month" or unit == "day"):
+    if not isinstance(times, pd.DatetimeIndex) or unit not in ("month", "day"):
         yield frequency
     elif unit == "day":
-        weekly = f"W-{WEEKDAYS[_commonest(np.asarray(times.day_of_week, np.int64))[0]]}"
+        weekly = f"W-{WEEKDAYS[_mode(np.asarray(times.day_of_week, np.int64))[0]]}"
         yield Frequency.counting(*((size, "D") if size % 7 else (size // 7, weekly)))
     else:
-        day, share = _commonest(_days_of_month(times))
-        own_day, own_share = _commonest(np.asarray(times.day, np.int64))
+        day, share = _mode(_days_of_month(times))
+        own_day, own_share = _mode(np.asarray(times.day, np.int64))
         day = own_day if own_share > share else day
         if 1 < day < 31:
             yield Frequency.counting(size, f"M-{day}")
         if day < 4 or day > 25:
             span, length = ("Y", 12) if size % 12 == 0 else ("Q", 3) if size == 3 else ("M", 1)
-            month = _commonest((np.asarray(times.month, np.int64) - 1) % length)[0]
+            month = _mode((np.asarray(times.month, np.int64) - 1) % length)[0]
             month = month + 9 if span == "Q" and day > 25 else month  # quarters end in December
             name = span + "SE"[day > 25] + ("" if span == "M" else f"-{MONTHS[month]}")
             yield Frequency.counting(size // length, name)
@@ -228,10 +225,10 @@ def _common_origin(times: pd.Index, frequency: Frequency) -> tuple[pd.Index, pd.
     unit, size = frequency.step
     if not isinstance(times, pd.DatetimeIndex):
         phases = clock.instants(times) % size
-        return times[phases == _commonest(phases)[0]][:1], times
+        return times[phases == _mode(phases)[0]][:1], times
     local = clock.clock_times(times)
     period = size if unit == "microsecond" else DAY
-    phase, share = _commonest(local % period)
+    phase, share = _mode(local % period)
     if share < 0.3 or len(times) < 4:
         phase = 0
         if unit != "microsecond":
@@ -240,9 +237,9 @@ def _common_origin(times: pd.Index, frequency: Frequency) -> tuple[pd.Index, pd.
     usual = (local - phase + period // 2) // period * period + phase
     if unit == "month":
         days = _days_of_month(times)
-        usual = usual[days == _commonest(days)[0]]
+        usual = usual[days == _mode(days)[0]]
     elif unit == "day":
-        usual = usual[usual // DAY % size == _commonest(usual // DAY % size)[0]]
+        usual = usual[usual // DAY % size == _mode(usual // DAY % size)[0]]
     elif unit == "business day":
         usual = usual - np.maximum((usual // DAY + 3) % 7 - 4, 0) * DAY
     return clock.from_clock_times(usual[:1], times.tz), times
@@ -259,7 +256,7 @@ def _within_series(values: Ints, series: Ints) -> Ints:
     return changes
 
 
-def _commonest(values: Ints) -> tuple[int, float]:
+def _mode(values: Ints) -> tuple[int, float]:
     """The most common value, the smallest if several tie, and its share."""
     each, counts = np.unique(values, return_counts=True)
     return int(each[np.argmax(counts)]), float(counts.max() / len(values))

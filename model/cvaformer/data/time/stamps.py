@@ -1,10 +1,4 @@
-"""The times in a request and in its answer.
-
-anchor = anchor_at("2024-01-31T23:00+01:00", frequency, timezone, trained_zone)
-anchor, offsets = anchor_rows(timestamps, frequency, timezone, trained_zone)
-history = anchor.gather(offsets, values, variables, range(1 - lookback, 1))
-anchor.next_times(horizon)
-"""
+"""The times in a request and in its answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.series import Rows, in_order
-from cvaformer.data.time import clock, zones
+from cvaformer.data.time import clock, spacing, zones
 from cvaformer.data.time.clock import SECOND
 from cvaformer.data.time.dates import Reading, read_dates
 from cvaformer.data.time.frequency import Frequency
-from cvaformer.data.time.spacing import refuse_coarser
 from cvaformer.data.wording import quoted
 
 Stamp = str | int  # an ISO 8601 time, or a step of a table without dates
@@ -48,102 +40,71 @@ class Anchor:
         """The anchor some steps later, or earlier when the last rows turn out to be empty."""
         if not steps:
             return self
-        end = self._times(np.array([steps]))[0]
+        end = self.times(np.array([steps]))[0]
         return replace(self, end=end if self.frequency.dated else int(end))
 
-    def offsets(self, timestamps: Sequence[Stamp], field: str = "future_timestamps") -> Ints:
-        """Steps from the end to each of the times: 1 is the first step of the forecast."""
-        read = _cached_offsets if len(timestamps) <= _MOST_CACHED_ROWS else _offsets
-        return read(self, tuple(timestamps), field).copy()
+    def offsets(self, timestamps: Sequence[Stamp]) -> Ints:
+        """Steps from the end to each of a future's times: 1 is the step after the end."""
+        read = _offsets if len(timestamps) <= _MOST_CACHED_ROWS else _offsets.__wrapped__
+        return read(self, tuple(timestamps)).copy()
 
-    def gather(
-        self, offsets: Ints, values: Floats, variables: Sequence[str], steps: range
-    ) -> Floats:
-        """Map (row, variable) values at `offsets` to (step, variable), with NaN for absent rows."""
-        if (np.diff(offsets) <= 0).any() and len(np.unique(offsets)) < len(offsets):
-            series = np.zeros(len(offsets), np.int64)
-            rows = Rows(self._times(offsets), series, values, variables, None)
-            rows = in_order(rows, "Send each time once, with a timezone if clocks went back.")
-            offsets, values = np.unique(offsets), rows.values
-        inside = (offsets >= steps.start) & (offsets < steps.stop)
-        regular = np.full((len(steps), len(variables)), np.nan)
-        regular[offsets[inside] - steps.start] = values[inside]
-        return regular
-
-    def _times(self, steps: Ints) -> pd.Index:
+    def times(self, steps: Ints) -> pd.Index:
         return self.frequency.shift(pd.Index([self.end]), steps)
 
 
-def anchor_at(
-    end: Stamp, frequency: Frequency, timezone: str | None = None, trained_zone: str | None = None
-) -> Anchor:
-    """The anchor of a request that gives `end`. Its `timezone` wins over the checkpoint's."""
-    return _anchor_at(end, frequency, timezone or trained_zone)
+@lru_cache(maxsize=4096, typed=True)
+def anchor_at(end: Stamp, frequency: Frequency, zone: str | None = None) -> Anchor:
+    """The anchor of a request that gives `end`."""
+    return _anchor([end], frequency, zone, "end")[0]
 
 
 def anchor_rows(
-    timestamps: Sequence[Stamp],
-    frequency: Frequency,
-    timezone: str | None = None,
-    trained_zone: str | None = None,
-    *,
-    sparse: bool = False,
+    stamps: Sequence[Stamp], frequency: Frequency, zone: str | None = None, *, sparse: bool = False
 ) -> tuple[Anchor, Ints]:
     """The anchor of a request that dates every row, and each row's steps from it (0 or less).
 
     `sparse` says that most steps may have no row, as with `--absent zero`.
     """
-    read = _cached_anchor_rows if len(timestamps) <= _MOST_CACHED_ROWS else _anchor_rows
-    anchor, offsets = read(tuple(timestamps), frequency, timezone or trained_zone, sparse)
+    read = _anchor_rows if len(stamps) <= _MOST_CACHED_ROWS else _anchor_rows.__wrapped__
+    anchor, offsets = read(tuple(stamps), frequency, zone, sparse)
     return anchor, offsets.copy()
 
 
 def format_times(times: pd.Index) -> list[str] | list[int]:
     """ISO 8601 text, with the UTC offset where the zone is known; or integers for steps."""
     if not isinstance(times, pd.DatetimeIndex):
-        steps: list[int] = times.tolist()
-        return steps
+        return times.tolist()
     local = clock.clock_times(times)
-    texts = np.datetime_as_string(
-        local.view("datetime64[us]"), "us" if (local % SECOND).any() else "s"
-    )
+    texts = np.datetime_as_string(local.view("M8[us]"), "us" if (local % SECOND).any() else "s")
     if times.tz is not None:
         codes, offsets = pd.factorize(local - clock.instants(times))
-        texts = np.strings.add(
-            texts, np.array([_offset_text(each) for each in offsets], str)[codes]
-        )
+        names = [str(zones.fixed_zone(int(each)))[3:] or "+00:00" for each in offsets]  # UTC+01:00
+        texts = np.strings.add(texts, np.array(names, str)[codes])
     stamps: list[str] = texts.tolist()
     return stamps
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _anchor_at(end: Stamp, frequency: Frequency, zone_name: str | None) -> Anchor:
-    return _anchor([end], frequency, zone_name, "end")[0]
-
-
+@lru_cache(maxsize=32)  # callers tend to send many series with the same times
 def _anchor_rows(
     stamps: tuple[Stamp, ...], frequency: Frequency, zone_name: str | None, sparse: bool
 ) -> tuple[Anchor, Ints]:
     anchor, offsets = _anchor(stamps, frequency, zone_name, "timestamps")
     steps: Ints = np.unique(offsets)
-    refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=sparse)
+    spacing.refuse_coarser(steps[1:] - steps[:-1], frequency, sparse=sparse)
     return anchor, offsets
 
 
-def _offsets(anchor: Anchor, stamps: tuple[Stamp, ...], field: str) -> Ints:
+@lru_cache(maxsize=32)
+def _offsets(anchor: Anchor, stamps: tuple[Stamp, ...]) -> Ints:
     origin, frequency = pd.Index([anchor.end]), anchor.frequency
-    times = _place(_read(stamps, frequency, field), frequency, clock.zone_of(origin))
+    reading = _read(stamps, frequency, "future_timestamps")
+    times = zones.localize(reading, clock.zone_of(origin), frequency.by_calendar)
     return frequency.steps_between(origin, times)
-
-
-# Callers tend to send many series with the same times.
-_cached_anchor_rows = lru_cache(maxsize=32)(_anchor_rows)
-_cached_offsets = lru_cache(maxsize=32)(_offsets)
 
 
 @lru_cache(maxsize=128)
 def _next_times(anchor: Anchor, count: int) -> list[str] | list[int]:
-    times = anchor._times(np.arange(1, count + 1))
+    times = anchor.times(np.arange(1, count + 1))
     if anchor.answer_zone is not None:
         times = clock.from_instants(clock.instants(times), anchor.answer_zone)
     return format_times(times)
@@ -155,12 +116,13 @@ def _anchor(
     reading = _read(stamps, frequency, field)
     zone = answer_zone = clock.find_zone(zone_name) if zone_name and frequency.dated else None
     if reading.offsets is not None:
-        last = [int(np.argmax(reading.clock_times - reading.offsets))]
-        own = zones.fixed_zone(int(reading.offsets[last][0]))
-        if zone is None or not zones.agrees(zone, reading.clock_times[last], reading.offsets[last]):
+        instants = reading.clock_times - reading.offsets
+        last = int(np.argmax(instants))
+        own = zones.fixed_zone(int(reading.offsets[last]))
+        if zone is None or zones.shown_in(zone, instants[[last]]) != reading.clock_times[last]:
             zone, answer_zone = zone or own, own
-    times = _place(reading, frequency, zone)
-    origin = times[[int(np.argmax(clock.instants(times)))]]
+    times = zones.localize(reading, zone, frequency.by_calendar)
+    origin = times[[int(times.argmax())]]
     end = origin[0] if frequency.dated else int(origin[0])
     return Anchor(frequency, end, answer_zone), frequency.steps_between(origin, times)
 
@@ -187,22 +149,3 @@ def _read(stamps: Sequence[Stamp], frequency: Frequency, field: str) -> Reading:
     if unusable.any() or rivals or reading.date_format:
         raise refuse(stamps[int(np.argmax(unusable))])
     return reading
-
-
-def _place(reading: Reading, frequency: Frequency, zone: tzinfo | None) -> pd.Index:
-    local = reading.clock_times
-    if not reading.dated:
-        return pd.Index(local)
-    if zone is None:
-        return clock.from_instants(local, None)
-    by_calendar = frequency.step.unit != "microsecond"
-    if reading.offsets is not None:
-        return zones.place_with_offsets(local, reading.offsets, zone, by_calendar=by_calendar)
-    series, filled = np.zeros(len(local), np.int64), np.ones(len(local), bool)
-    return zones.place_local_times(local, zone, series, filled, by_calendar=by_calendar)
-
-
-def _offset_text(offset: int) -> str:
-    minutes, seconds = divmod(abs(int(offset)) // SECOND, 60)
-    text = f"{'-' if offset < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}"
-    return f"{text}:{seconds:02}" if seconds else text

@@ -56,25 +56,19 @@ class Numeral(NamedTuple):
         return float(f"{'-' if self.negative else ''}{digits}e{self.exponent}")
 
 
-def take_apart(text: str) -> Numeral | None:
+def parse_numeral(text: str) -> Numeral | None:
     if _BARE.fullmatch(text):  # nearly every cell, and a wide table has many to sample
         digits = text.removeprefix("-")
         return Numeral(digits != text, digits, 0, "", "", _marks_for(digits))
     parts = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN).strip("\"'"))
-    if parts is None or _is_a_period(text):
+    if parts is None or _is_a_period(text) or not (marks := _marks_for(digits := parts["digits"])):
         return None
-    marks = _marks_for(parts["digits"])
     negative = bool(parts["open"] or parts["inner"] or parts["trailing"] or parts["sign"] == "-")
     exponent = int((parts["exponent"] or "e0")[1:]) + _SCALES.get(parts["scale"], 0)
     currency, unit = (parts["currency"] or "").strip(), (parts["unit"] or "").strip()
     if len(unit) == 1 and unit in _CURRENCY_SIGNS:
         currency, unit = currency or unit, ""
-    scale = parts["scale"] or ""
-    return (
-        Numeral(negative, parts["digits"], exponent, currency, unit, marks, scale)
-        if marks
-        else None
-    )
+    return Numeral(negative, digits, exponent, currency, unit, marks, parts["scale"] or "")
 
 
 def _is_a_period(text: str) -> bool:
@@ -88,7 +82,7 @@ def _marks_for(digits: str) -> str:
 
 
 def looks_like_number(text: str) -> bool:
-    return bool(_BARE.fullmatch(text)) or take_apart(text) is not None
+    return bool(_BARE.fullmatch(text)) or parse_numeral(text) is not None
 
 
 def mark_shown(numbers: Sequence[Numeral | None]) -> str | None:

@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.options import TableOptions
 from cvaformer.data.text import find_name, tidy
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
 
 UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
+_SAMPLE_RUN = 6  # neighbouring rows, at each of ten places
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Sheet:
     rows: Ints  # each row's number in the source, for messages
     separator: str | None = None  # of a text file
     notes: list[str] = field(default_factory=list)
+    options: TableOptions = field(default_factory=TableOptions)  # the user's flags
+    remembered: TableOptions = field(default_factory=TableOptions)  # the training table's
+
+    @property
+    def frequency(self) -> Frequency | None:
+        alias = self.options.freq or self.remembered.freq
+        return Frequency.parse(alias) if alias else None
 
     def where(self, keep: Bools) -> Self:
         if keep.all():
@@ -42,12 +52,11 @@ class Sheet:
         return () if None in found else tuple(filter(None, found))
 
     def require(self, names: Sequence[str], flag: str) -> tuple[str, ...]:
-        for name in names:
-            if self.find(name) is None:
-                raise InputError(
-                    f"{flag} names {quoted(name)}, but the table's columns are "
-                    f"{listed(list(self.columns), 20)}."
-                )
+        if absent := [name for name in names if self.find(name) is None]:
+            raise InputError(
+                f"{flag} names {quoted(absent[0])}, but the table's columns are "
+                f"{listed(list(self.columns), 20)}."
+            )
         return self.find_all(names)
 
     def cell(self, column: str, position: int) -> str:
@@ -76,19 +85,14 @@ def is_text(cells: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
-def spread(cells: pa.ChunkedArray, count: int = 200) -> pa.Array:
+def sample_text(cells: pa.ChunkedArray) -> list[str]:
     """A few of the cells that are not empty, from all along the column."""
     if cells.null_count > len(cells) // 2:
         cells = cells.drop_null()
     # Slices, since taking from a chunked column would first copy all of it.
-    run = max(1, count // 10)
-    starts = range(0, len(cells), max(run, len(cells) // 10))
-    chunks = [chunk for start in starts for chunk in cells.slice(start, run).chunks]
-    return pa.chunked_array(chunks, cells.type).combine_chunks().drop_null()
-
-
-def sample_text(cells: pa.ChunkedArray) -> list[str]:
-    return [text for cell in spread(cells, 60).to_pylist() if (text := tidy(str(cell)))]
+    starts = range(0, len(cells), max(_SAMPLE_RUN, len(cells) // 10))
+    sample = [cell for start in starts for cell in cells.slice(start, _SAMPLE_RUN).to_pylist()]
+    return [text for cell in sample if cell is not None and (text := tidy(str(cell)))]
 
 
 def matches(cells: pa.ChunkedArray | pa.Array, pattern: str) -> Bools:

@@ -1,6 +1,7 @@
 """What column names and cells commonly say, in the languages that exports come in."""
 
 import re
+from collections.abc import Set as AbstractSet
 
 from cvaformer.data.text import plain
 
@@ -64,10 +65,10 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|#", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
-def mentions(name: str, vocabulary: frozenset[str]) -> bool:
+def mentions(name: str, vocabulary: AbstractSet[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
-def is_called(name: str, vocabulary: frozenset[str]) -> bool:
+def is_called(name: str, vocabulary: AbstractSet[str]) -> bool:
     """Whether the whole name is one of the words."""
     return re.sub(r"[\s_.]", "", plain(name)) in vocabulary

@@ -1,6 +1,7 @@
 """Numbers such as -9999 that stand for "no reading"."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,80 +10,65 @@ import numpy as np
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.columns.numbers import extended, missing_flag
-from cvaformer.data.series import mask_sentinels
+from cvaformer.data.series import Rows, mask_sentinels
 from cvaformer.data.wording import counted, listed, quoted
 
-NO_SENTINELS = "none"
-
+_NO_SENTINELS = "none"
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?([1-8])\2{3,}|-?3276[78]|65535|-?214748364[78]|.*e\+[2-9]\d")
 _AMONG_READINGS = (-999.0, -9999.0, -99999.0)  # which real values may lie on both sides of
 _ROUND = re.compile(r"-[1-9]00+")
 
 
-def find_sentinels(
-    values: Floats, variables: Sequence[str], masked: Sequence[str], notes: list[str]
-) -> list[str]:
-    """Mask what is surely a sentinel and return it as `missing` entries. Ask about what may be."""
-    found: list[str] = []
-    for _ in range(3):  # -9999 may hide -999
-        entries = _outermost(values, variables, [*masked, *found], notes)
-        if not entries:
+def mask_all_sentinels(rows: Rows, missing: tuple[str, ...], notes: list[str]) -> tuple[str, ...]:
+    """Mask `missing` and what is surely a sentinel, and return them all. Ask about what may be."""
+    mask_sentinels(rows.values, rows.variables, missing)
+    for _ in range(0 if _NO_SENTINELS in missing else 3):  # -9999 may hide -999
+        if not (entries := _find_sentinels(rows, missing, notes)):
             break
-        mask_sentinels(values, variables, entries)
-        found += entries
-    return found
+        mask_sentinels(rows.values, rows.variables, entries)
+        missing += tuple(entries)
+    return missing
 
 
-def _outermost(
-    values: Floats, variables: Sequence[str], masked: Sequence[str], notes: list[str]
-) -> list[str]:
+def _find_sentinels(rows: Rows, masked: Sequence[str], notes: list[str]) -> list[str]:
+    values, variables = rows.values, rows.variables
     lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
-    sure: dict[float, list[int]] = {}
-    unclear: list[tuple[float, int]] = []
-    odd: list[tuple[float, int]] = []
+    found: dict[str | None, list[tuple[float, int]]] = defaultdict(list)  # by verdict
     for ends in (lows, highs):
         counts = np.bincount(np.flatnonzero(values == ends) % len(ends), minlength=len(ends))
         for place in np.flatnonzero(counts).tolist():
             end = float(ends[place])
-            verdict = _judge(values[:, place], end, int(counts[place]))
-            if verdict == "sure":
-                sure.setdefault(end, []).append(place)
-            elif verdict == "unclear":
-                unclear.append((end, place))
-            elif verdict == "odd":
-                odd.append((end, place))
-
+            found[_classify(values[:, place], end, int(counts[place]))].append((end, place))
     for value in _AMONG_READINGS:
-        for place in np.flatnonzero((lows < value) & (value < highs)).tolist():
-            if _stands_out(values[:, place], value):
-                odd.append((value, place))
+        around = np.flatnonzero((lows < value) & (value < highs)).tolist()
+        found["odd"] += [(value, place) for place in around if _stands_out(values[:, place], value)]
 
     entries = []
-    for value, places in sure.items():
+    for value in dict(found["sure"]):
         holding = np.flatnonzero((values == value).any(axis=0)).tolist()
         # One column's -200 is every column's, unless lower values show it to be an ordinary one.
         everywhere = value < 0 and bool((lows[holding] == value).all())
-        places = holding if everywhere else places
+        places = holding if everywhere else [at for each, at in found["sure"] if each == value]
         names = [variables[place] for place in places]
         entries += [_text(value)] if everywhere else [f"{name}={_text(value)}" for name in names]
         count = sum(int((values[:, place] == value).sum()) for place in places)
         notes.append(
             f"Read {_text(value)} as missing in {counted(count, 'cell')} of {listed(names, 3)}. "
-            f"If it is a real value, give --missing={NO_SENTINELS}."
+            f"If it is a real value, give --missing={_NO_SENTINELS}."
         )
     if not entries:
-        for value, place in unclear[:1]:
+        for value, place in found["unclear"][:1]:
             name = variables[place]
             entry = _text(value) if value < 0 else f"{name}={_text(value)}"
-            absent, real = (extended(masked, last, variables) for last in (entry, NO_SENTINELS))
+            absent, real = (extended(masked, last, variables) for last in (entry, _NO_SENTINELS))
             raise InputError(
                 f"{_text(value)} is far from the other values of {quoted(name)}, and may stand for "
                 f"no reading. Give {missing_flag(absent)} if it does, or {missing_flag(real)} if "
                 f"it is a real value. In Python, give options=TableOptions(missing={absent!r}) or "
                 f"missing={real!r}."
             )
-        for value in dict(odd):
-            names = [variables[place] for each, place in odd if each == value]
+        for value in dict(found["odd"]):
+            names = [variables[place] for each, place in found["odd"] if each == value]
             notes.append(
                 f"{_text(value)} stands out from the other values of {listed(names, 3)}. "
                 f"If it stands for no reading, give --missing={_text(value)}."
@@ -98,7 +84,7 @@ def _extremes(pick: np.ufunc, values: Floats) -> Floats:
     return extremes
 
 
-def _judge(column: Floats, end: float, count: int) -> Literal["sure", "unclear", "odd"] | None:
+def _classify(column: Floats, end: float, count: int) -> Literal["sure", "unclear", "odd"] | None:
     """Whether a column's lowest or highest value is a sentinel. An odd one is only pointed out."""
     nines, round_negative = _NINES.fullmatch(_text(end)), _ROUND.fullmatch(_text(end))
     if count < (1 if nines and (end < 0 or end >= 999) else 2 if nines or round_negative else 3):

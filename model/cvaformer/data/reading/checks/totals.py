@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
+from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, matches
 from cvaformer.data.reading.cells.vocabulary import MEAN, SUM, TOTAL
@@ -28,14 +28,12 @@ _ONLY_A_SUM = rf"^\W*(?:grand )?(?:{SUM})[\W\d]*$"
 _MOST_UNLABELLED_TOTALS = 3  # above or below the data
 
 
-def dated_totals(
-    sheet: Sheet, time_names: Sequence[str], times: Ints, decimal: str | None
-) -> Bools:
+def dated_totals(sheet: Sheet, time_names: Sequence[str], times: Ints) -> Bools:
     """Which rows are totals. A remark may say "total" too, so one word is not enough."""
     marked, bare, means, totals = np.zeros((4, len(times)), bool)
     others = [name for name in sheet.columns if name not in time_names]
     # A table with totals anywhere starts or ends with one, which spares searching all the others.
-    labels = [name for name in others if _has_total_at_an_end(sheet, name)]
+    labels = [name for name in others if _total_labels(sheet, name)]
     for cells in (sheet.columns[name] for name in labels):
         marked |= matches(cells, TOTAL.pattern)
         bare |= matches(cells, _ONLY_A_SUM)
@@ -47,7 +45,7 @@ def dated_totals(
     places = np.flatnonzero(marked)
     at_an_end = ((places < _EDGE) | (places >= len(times) - _EDGE)).all()
     averages = np.zeros_like(totals)
-    for values in _numbers(sheet, others, decimal):
+    for values in _numbers(sheet, others):
         data = values[~marked & ~np.isnan(values)]
         if not data.any():
             continue
@@ -65,9 +63,9 @@ def dated_totals(
     if totals.any():
         # An ordinary day may be "average" too, so a mean goes only along with a total.
         totals |= averages & at_an_end
+        rows = sheet.rows[totals]
         sheet.notes.append(
-            f"Left out {counted(int(totals.sum()), 'row')} of totals "
-            f"(first: row {sheet.rows[totals][0]})."
+            f"Left out {counted(len(rows), 'row')} of totals (first: row {rows[0]})."
         )
     return totals
 
@@ -86,15 +84,9 @@ def without_summed_last_row(rows: Rows, notes: list[str]) -> Rows:
     return rows.where(np.arange(len(rows.times)) < len(above))
 
 
-def _has_total_at_an_end(sheet: Sheet, name: str) -> bool:
-    cells = sheet.columns[name]
-    ends = cells[:_EDGE].to_pylist() + cells[-_EDGE:].to_pylist() if is_text(cells) else []
-    return any(TOTAL.search(cell or "") for cell in ends)
-
-
-def _numbers(sheet: Sheet, names: Sequence[str], decimal: str | None) -> list[Floats]:
+def _numbers(sheet: Sheet, names: Sequence[str]) -> list[Floats]:
     """The columns that can be read. What is wrong with the others is said later."""
-    reader = NumberReader(replace(sheet, notes=[]), names, decimal, None, ())
+    reader = NumberReader(replace(sheet, notes=[], remembered=TableOptions()), names, ())
     columns = []
     for name in names:
         with suppress(InputError):
@@ -109,8 +101,11 @@ def _agree(values: Floats, total: float | Floats) -> Bools:
 def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> Bools:
     """Which rows to keep. Blank lines, footnotes and totals go; a damaged time is refused."""
     unread = reading.unread
-    if not reading.dated:
-        unread[-1] |= _ends_with_total(sheet)  # a total of steps is a step too
+    if not reading.dated and (last := len(unread) - 1):
+        # A total of steps is a step too, so it is known by a label that no other row has.
+        for name, cells in sheet.columns.items():
+            labels = filter(TOTAL.match, _total_labels(sheet, name))
+            unread[last] |= any(pc.index(cells, label).as_py() == last for label in labels)
     if not unread.any():
         return ~unread
     if unread.all():
@@ -131,7 +126,7 @@ def rows_with_times(sheet: Sheet, columns: tuple[str, ...], reading: Reading) ->
                 "Give all the rows the same columns."
             )
         has_numbers = any(looks_like_number(row[name]) for name in row if name not in columns)
-        if has_numbers and not any(map(vocabulary.TOTAL.search, row.values())):
+        if has_numbers and not any(map(TOTAL.search, row.values())):
             unlabelled += 1
             has_digits = any(map(str.isdigit, row[columns[0]]))
             if inside or has_digits or unlabelled > _MOST_UNLABELLED_TOTALS:
@@ -150,22 +145,19 @@ def _is_another_header(row: dict[str, str], time_name: str) -> bool:
     return differs and time_name in row.values()
 
 
-def _ends_with_total(sheet: Sheet) -> bool:
-    labels = [cells for cells in sheet.columns.values() if is_text(cells) and len(cells) > 1]
-    return any(
-        vocabulary.TOTAL.match(str(cells[-1]))
-        and pc.index(cells, cells[-1]).as_py() == len(cells) - 1
-        for cells in labels
-    )
+def _total_labels(sheet: Sheet, name: str) -> list[str]:
+    """The cells at the column's two ends that mention a total."""
+    cells = sheet.columns[name]
+    ends = cells[:_EDGE].to_pylist() + cells[-_EDGE:].to_pylist() if is_text(cells) else []
+    return [cell for cell in ends if TOTAL.search(cell or "")]
 
 
 def _unreadable(sheet: Sheet, columns: tuple[str, ...], place: int) -> InputError:
+    cell = sheet.cell(columns[0], place)
     if sheet.columns[columns[0]][place].as_py() in (None, ""):
-        return InputError(
-            f"{sheet.cell(columns[0], place)}. Fill in the time on every row, or remove the row."
-        )
+        return InputError(f"{cell}. Fill in the time on every row, or remove the row.")
     others = "".join(f" and {quoted(sheet.columns[name][place].as_py())}" for name in columns[1:])
     return InputError(
-        f"{sheet.cell(columns[0], place)}{others}, which cannot be read as a time. Correct it, "
+        f"{cell}{others}, which cannot be read as a time. Correct it, "
         "or give --date-format (such as '%d/%m/%Y %H:%M') or another column as --time."
     )

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet, sample_text
 from cvaformer.data.reading.columns.numbers import mostly_numbers
-from cvaformer.data.reading.columns.time_columns import holds_dates, holds_times_of_day
+from cvaformer.data.reading.columns.time_columns import holds_times
 from cvaformer.data.text import distinct, tidy
 from cvaformer.data.time.dates import Reading
 from cvaformer.data.wording import listed, quoted
@@ -19,49 +19,36 @@ from cvaformer.data.wording import listed, quoted
 NO_ID = "none"
 
 
-def id_columns(
-    sheet: Sheet,
-    options: TableOptions,
-    remembered: TableOptions,
-    free: Sequence[str],
-    times: Reading | None,
-) -> tuple[str, ...]:
-    if options.id is not None:
-        return given_ids(sheet, options)
-    if known := sheet.find_all(remembered.id or ()):
+def id_columns(sheet: Sheet, free: Sequence[str], times: Reading | None) -> tuple[str, ...]:
+    if sheet.options.id is not None:
+        return given_ids(sheet)
+    if known := sheet.find_all(sheet.remembered.id or ()):
         return known
-    if remembered.id == () and (times is None or pd.Index(times.clock_times).is_unique):
+    if sheet.remembered.id == () and (times is None or pd.Index(times.clock_times).is_unique):
         return ()
     if times is None:
         labels = [name for name in free if is_label_name(name)]
         return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
     offsets = 0 if times.offsets is None else times.offsets
     found = _find_id_columns(sheet, free, times.clock_times - offsets)
-    for name in found:
-        if vocabulary.mentions(name, vocabulary.PART_OF_TIME):
-            raise InputError(
-                f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
-                "time, give --time with all the time columns; if it names series, give --id."
-            )
+    if parts := [name for name in found if vocabulary.mentions(name, vocabulary.PART_OF_TIME)]:
+        raise InputError(
+            f"{quoted(parts[0])} tells apart the rows that share a time. If it is a part of the "
+            "time, give --time with all the time columns; if it names series, give --id."
+        )
     return found
 
 
-def given_ids(sheet: Sheet, options: TableOptions) -> tuple[str, ...]:
-    if options.id == (NO_ID,) and not sheet.find(NO_ID):
+def given_ids(sheet: Sheet) -> tuple[str, ...]:
+    if sheet.options.id == (NO_ID,) and not sheet.find(NO_ID):
         return ()
-    return sheet.require(options.id or (), "--id")
-
-
-def steps_in_order(sheet: Sheet, ids: Sequence[str]) -> Reading:
-    series = read_ids(sheet, ids)[0]
-    steps = pd.Series(series).groupby(series).cumcount()
-    return Reading(np.asarray(steps, np.int64), dated=False)
+    return sheet.require(sheet.options.id or (), "--id")
 
 
 def _find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[str, ...]:
     """The fewest columns that tell apart the rows which share a time."""
     rows = len(times)
-    moments = np.arange(rows) if (np.diff(times) > 0).all() else _codes(times)
+    moments = np.arange(rows) if (np.diff(times) > 0).all() else pd.factorize(times)[0]
     if _count(moments) > 0.9 * rows:
         # A few repeats are mistakes or a clock change, so only its name can make a column the id.
         named = [name for name in free if _names_a_series(sheet, name)]
@@ -69,7 +56,9 @@ def _find_id_columns(sheet: Sheet, free: Sequence[str], times: Ints) -> tuple[st
 
     # A column with far more values than there are rows at one time holds readings or remarks.
     busiest = int(np.bincount(moments).max())
-    labels, whole_numbers = _candidates(sheet, free)
+    columns = {name: sheet.columns[name] for name in free if not holds_times(sheet.columns[name])}
+    labels = [name for name in columns if is_label_name(name) or not mostly_numbers(columns[name])]
+    whole_numbers = [name for name in columns if name not in labels and _is_whole(columns[name])]
     chosen = _split(sheet, moments, {}, labels, max(2 * busiest, rows // 3))
     if whole_numbers and _groups(moments, chosen) < 0.95 * rows:
         # Bare numbers are ids only if they leave next to no time repeated.
@@ -129,18 +118,8 @@ def _names_a_series(sheet: Sheet, name: str) -> bool:
     )
 
 
-def _candidates(sheet: Sheet, free: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Columns that hold text or are named as ids; and the other columns of whole numbers."""
-    labels, whole_numbers = [], []
-    for name in free:
-        cells = sheet.columns[name]
-        if holds_dates(cells) or holds_times_of_day(cells):
-            continue
-        if is_label_name(name) or not mostly_numbers(cells):
-            labels.append(name)
-        elif not any("." in cell.removesuffix(".0") or "," in cell for cell in sample_text(cells)):
-            whole_numbers.append(name)
-    return labels, whole_numbers
+def _is_whole(cells: pa.ChunkedArray) -> bool:
+    return not any("." in cell.removesuffix(".0") or "," in cell for cell in sample_text(cells))
 
 
 def _split(
@@ -152,11 +131,9 @@ def _split(
     keys = _combine([moments, *chosen.values()])
     while left and _count(keys) < len(keys):
         splits = {name: _combine([keys, codes]) for name, codes in left.items()}
-        best = max(
-            splits,
-            key=lambda name: (_count(splits[name]), -_count(left[name]), is_label_name(name)),
-        )
-        if _count(splits[best]) - _count(keys) < 0.02 * len(keys):
+        counts = {name: _count(codes) for name, codes in splits.items()}
+        best = max(left, key=lambda name: (counts[name], -_count(left[name]), is_label_name(name)))
+        if counts[best] - _count(keys) < 0.02 * len(keys):
             break
         keys, chosen = splits[best], chosen | {best: left.pop(best)}
     return chosen
@@ -175,12 +152,8 @@ def labels_of(sheet: Sheet, name: str) -> tuple[Ints, list[str]]:
 def _combine(columns: Sequence[Ints]) -> Ints:
     keys = columns[0]
     for codes in columns[1:]:
-        keys = _codes(keys * _count(codes) + codes)
+        keys = pd.factorize(keys * _count(codes) + codes)[0]
     return keys
-
-
-def _codes(values: Ints) -> Ints:
-    return pd.factorize(values)[0]
 
 
 def _count(codes: Ints) -> int:

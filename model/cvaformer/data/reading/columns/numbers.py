@@ -2,27 +2,18 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells.numerals import (
-    ACCOUNTING_ZERO,
-    OTHER_MARK,
-    PADDED_ZERO,
-    STYLES,
-    Numeral,
-    looks_like_number,
-    mark_shown,
-    take_apart,
-)
+from cvaformer.data.reading.cells import numerals
+from cvaformer.data.reading.cells.numerals import Numeral, mark_shown, parse_numeral
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, sample_text
 from cvaformer.data.reading.cells.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
 from cvaformer.data.text import distinct, find_name, tidy
@@ -33,7 +24,7 @@ def mostly_numbers(cells: pa.ChunkedArray) -> bool:
     if not is_text(cells):
         return not pa.types.is_temporal(cells.type)
     filled = {text for text in sample_text(cells) if text.lower() not in MISSING}
-    numbers = sum(text.lower() in TRUTH or looks_like_number(text) for text in filled)
+    numbers = sum(text.lower() in TRUTH or numerals.looks_like_number(text) for text in filled)
     return 2 * numbers >= len(filled)
 
 
@@ -54,24 +45,20 @@ class NotNumbersError(InputError):
     """A column that holds text. The message says why, to follow the column's name."""
 
 
-@dataclass
 class NumberReader:
     """Reads a sheet's columns, each helped by how the others write their numbers."""
 
-    sheet: Sheet
-    columns: Sequence[str]
-    decimal: str | None  # as the user gave it
-    remembered: str | None
-    missing: Sequence[str]  # the user's own words for "no value"
-    settled: str | None = field(init=False)  # the table's decimal mark, if anything shows it
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, *STYLES):
+    def __init__(self, sheet: Sheet, columns: Sequence[str], missing: tuple[str, ...]) -> None:
+        """`missing` holds the user's own words for "no value"."""
+        self.sheet, self.columns, self.missing = sheet, columns, missing
+        self.decimal = sheet.options.decimal
+        if self.decimal not in (None, *numerals.STYLES):
             raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
         texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
         samples = {name: sample_text(self.sheet.columns[name]) for name in texts}
-        self._shown = {name: mark_shown(list(map(take_apart, samples[name]))) for name in texts}
+        self._shown = {name: mark_shown(list(map(parse_numeral, samples[name]))) for name in texts}
         marks = set(self._shown.values()) - {None}
+        # The table's decimal mark, if anything shows it.
         self.settled = self.decimal or (marks.pop() if len(marks) == 1 else None)
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             self._quick = dict(zip(texts, pool.map(self._read_quickly, texts), strict=True))
@@ -83,18 +70,24 @@ class NumberReader:
         values = self._quick[name] if is_text(cells) else plain_numbers(cells)
         if values is None:
             values = self._read_each_spelling(name)
-        if infinite := int(np.isinf(values).sum()):
+        if (infinite := np.isinf(values)).any():
             self._note_missing(name, infinite, "infinite")
-            values = np.where(np.isinf(values), np.nan, values)
+            values = np.where(infinite, np.nan, values)
         return values
 
-    def _blanks(self, name: str) -> frozenset[str]:
+    def require(self, name: str) -> Floats:
+        try:
+            return self.read(name)
+        except NotNumbersError as error:
+            raise InputError(
+                f"Column {quoted(name)} must hold numbers, but it {error}. Correct it, or give "
+                "--missing with the words that stand for no value."
+            ) from error
+
+    def _blanks(self, name: str) -> set[str]:
         entries = (entry.rpartition("=") for entry in self.missing)
-        return MISSING | {
-            tidy(word).lower()
-            for column, _, word in entries
-            if not column or self.sheet.find(column) == name
-        }
+        own = [word for column, _, word in entries if not column or self.sheet.find(column) == name]
+        return {tidy(word).lower() for word in own} | MISSING
 
     def _read_quickly(self, name: str) -> Floats | None:
         """A text column's values, if it needs no more than whole-column operations."""
@@ -108,7 +101,8 @@ class NumberReader:
     def _read_each_spelling(self, name: str) -> Floats:
         codes, spellings = distinct(self.sheet.columns[name])
         blanks = self._blanks(name)
-        tidied = ("0" if ACCOUNTING_ZERO.fullmatch(text) else tidy(text) for text in spellings)
+        is_zero = numerals.ACCOUNTING_ZERO.fullmatch
+        tidied = ("0" if is_zero(text) else tidy(text) for text in spellings)
         texts = {code: text for code, text in enumerate(tidied) if text.lower() not in blanks}
         values = np.full(len(spellings), np.nan)
         if all(text.lower() in TRUTH for text in texts.values()):
@@ -118,7 +112,7 @@ class NumberReader:
         def cell(code: int) -> str:
             return self.sheet.cell(name, int(np.argmax(codes == code)))
 
-        written = {code: parts for code, text in texts.items() if (parts := take_apart(text))}
+        written = {code: parts for code, text in texts.items() if (parts := parse_numeral(text))}
         words = [code for code in texts if code not in written]
         damaged = [code for code in words if re.search(r"\d", texts[code].replace("#DIV/0", ""))]
         if len(words) > len(written) or len(damaged) > max(1, len(written) // 5):
@@ -145,14 +139,12 @@ class NumberReader:
         written = self._settle_kelvin(name, written)
         unclear = [code for code, parts in written.items() if re.search("[.,]", parts.digits)]
         mark = self.decimal or mark_shown(list(written.values())) or self.settled
-        if mark is None and unclear:
-            mark = self._assume_mark(name, list(written.values()))
-            if mark is None:
-                raise InputError(
-                    f"{cell(unclear[0])}, which may hold decimals or thousands. "
-                    "Give --decimal . or --decimal , to name the decimal mark."
-                )
-        mark = mark or "."
+        mark = mark or (self._assume_mark(name, written.values()) if unclear else ".")
+        if mark is None:
+            raise InputError(
+                f"{cell(unclear[0])}, which may hold decimals or thousands. "
+                "Give --decimal . or --decimal , to name the decimal mark."
+            )
         for code, parts in written.items():
             if mark not in parts.marks:
                 raise InputError(
@@ -162,7 +154,7 @@ class NumberReader:
             values[code] = parts.value(mark)
         if words:
             examples = listed([texts[code] for code in words], 3)
-            self._note_missing(name, int(np.isin(codes, words).sum()), f"not a number ({examples})")
+            self._note_missing(name, np.isin(codes, words), f"not a number ({examples})")
         return values[codes]
 
     def _settle_kelvin(self, name: str, written: dict[int, Numeral]) -> dict[int, Numeral]:
@@ -181,10 +173,10 @@ class NumberReader:
             )
         return written
 
-    def _assume_mark(self, name: str, numerals: Sequence[Numeral]) -> str | None:
+    def _assume_mark(self, name: str, written: Iterable[Numeral]) -> str | None:
         """Settle a table whose every mark is followed by three digits, as in 1,234."""
-        separator, remembered = self.sheet.separator, self.remembered
-        pointed = ["." in each.digits for each in numerals if not each.is_zero]
+        separator, remembered = self.sheet.separator, self.sheet.remembered.decimal
+        pointed = ["." in each.digits for each in written if not each.is_zero]
         if any(pointed):
             # Semicolons hint at decimal commas, and so does 980 beside 1.020.
             if separator == ";" or not all(pointed):
@@ -197,29 +189,26 @@ class NumberReader:
             return "."
         return None if (separator, remembered) in ((",", ","), (";", ".")) else remembered
 
-    def _note_missing(self, name: str, count: int, reason: str) -> None:
-        self.sheet.notes.append(
-            f"Read {counted(count, 'cell')} of {quoted(name)} as missing: {reason}."
-        )
+    def _note_missing(self, name: str, cells: Bools, why: str) -> None:
+        count = counted(int(cells.sum()), "cell")
+        self.sheet.notes.append(f"Read {count} of {quoted(name)} as missing: {why}.")
 
 
-def _read_in_bulk(
-    cells: pa.ChunkedArray, mark: str | None, blanks: frozenset[str]
-) -> Floats | None:
-    if mark and (values := plain_numbers(_swap_marks(cells) if mark == "," else cells)) is not None:
+def _read_in_bulk(cells: pa.ChunkedArray, mark: str | None, blanks: set[str]) -> Floats | None:
+    if mark and (values := plain_numbers(_with_points(cells, mark))) is not None:
         return values
-    if pc.any(pc.equal(cells, PADDED_ZERO)).as_py():
+    if pc.any(pc.equal(cells, numerals.PADDED_ZERO)).as_py():
         return None
     cells = pc.ascii_trim_whitespace(cells)
     blank = pc.is_in(pc.ascii_lower(cells), pa.array(blanks, cells.type))
     cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
-    thousands = OTHER_MARK[mark or ","]
+    thousands = numerals.OTHER_MARK[mark or ","]
     if pc.any(pc.match_substring(cells, thousands)).as_py():
-        style = mark and f"^-?{STYLES[mark].pattern}$"
+        style = mark and f"^-?{numerals.STYLES[mark].pattern}$"
         if not style or not pc.all(pc.match_substring_regex(cells, style)).as_py():
             return None
         cells = pc.replace_substring(cells, thousands, "")
-    return plain_numbers(_swap_marks(cells) if mark == "," else cells)
+    return plain_numbers(_with_points(cells, mark))
 
 
 def _has_point_on_only_some(cells: pa.ChunkedArray, values: Floats) -> bool:
@@ -231,8 +220,8 @@ def _has_point_on_only_some(cells: pa.ChunkedArray, values: Floats) -> bool:
     return not pc.all(pc.match_substring(whole, "."), min_count=0).as_py()
 
 
-def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Exchange points and commas. Lengths stay, so each chunk's bytes are translated whole."""
+def _with_points(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray:
+    """Exchange decimal commas and points. Lengths stay, so a chunk's bytes are translated whole."""
 
     def swap(chunk: pa.Array) -> pa.Array:
         valid, offsets, text = chunk.buffers()
@@ -240,16 +229,16 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         buffers = [valid, offsets, swapped]
         return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
 
-    return pa.chunked_array([swap(chunk) for chunk in cells.chunks], cells.type)
+    return pa.chunked_array(list(map(swap, cells.chunks)), cells.type) if mark == "," else cells
 
 
-def with_column_names(
-    sheet: Sheet, missing: Sequence[str], variables: Sequence[str]
-) -> tuple[str, ...]:
-    """The user's `--missing` entries, with each column under the name that its variable has."""
+def missing_entries(sheet: Sheet, variables: Sequence[str]) -> tuple[str, ...]:
+    """The `--missing` entries, with each column under the name that its variable has."""
+    if sheet.options.missing is None:
+        return sheet.remembered.missing or ()
     names = {sheet.find(name): name for name in variables}
     entries = []
-    for column, _, text in (entry.rpartition("=") for entry in missing):
+    for column, _, text in (entry.rpartition("=") for entry in sheet.options.missing):
         found = sheet.require([column], "--missing")[0] if column else None
         entries.append(f"{names.get(found, found)}={text}" if found else text)
     return tuple(entries)

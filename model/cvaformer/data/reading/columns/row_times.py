@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, matches, sample_text
 from cvaformer.data.reading.cells.vocabulary import is_called, mentions
@@ -19,10 +18,9 @@ from cvaformer.data.reading.columns.numbers import mostly_numbers, plain_numbers
 from cvaformer.data.text import distinct
 from cvaformer.data.time import clock, dates, zones
 from cvaformer.data.time.clock import DAY, SECOND
-from cvaformer.data.time.dates import UNREAD, Reading
-from cvaformer.data.time.frequency import Frequency, month_numbers
+from cvaformer.data.time.dates import DAY_FIRST, MONTH_FIRST, UNREAD, YEAR_FIRST, Reading
+from cvaformer.data.time.frequency import month_numbers
 from cvaformer.data.time.spacing import regularity
-from cvaformer.data.time.zones import on_the_clock
 from cvaformer.data.wording import quoted
 
 _PERIODS = {"Q": vocabulary.QUARTER, "W": vocabulary.WEEK, "D": vocabulary.DAY_OF_YEAR}
@@ -30,21 +28,18 @@ _MONTH_BY_NAME = re.compile(r"\d\W*[^\W\d]{3,}\W*\d")
 _SPREADSHEET_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
 
 
-def read_row_times(
-    sheet: Sheet, columns: tuple[str, ...], options: TableOptions, remembered: TableOptions
-) -> Reading:
+def read_row_times(sheet: Sheet, columns: tuple[str, ...]) -> Reading:
     first, *rest = columns
     cells = sheet.columns[first]
     if not rest and pa.types.is_timestamp(cells.type):
         reading = dates.from_datetimes(pd.DatetimeIndex(cells.to_pandas()))
     else:
-        readings = _readings(sheet, columns, options, remembered)
-        reading = _choose(readings, sheet, first, options, remembered)
+        reading = _choose(_readings(sheet, columns), sheet, first)
         _refuse_wrapped_years(reading, sheet, first)
     if reading.dated and reading.offsets is None and any(map(_names_utc, columns)):
         return replace(reading, offsets=np.zeros_like(reading.clock_times), zone=UTC)
     if rest and reading.offsets is None and mostly_numbers(sheet.columns[rest[-1]]):
-        return on_the_clock(reading, options.timezone or remembered.timezone)
+        return zones.on_the_clock(reading, sheet.options.timezone or sheet.remembered.timezone)
     return reading
 
 
@@ -63,22 +58,17 @@ def _refuse_wrapped_years(reading: Reading, sheet: Sheet, name: str) -> None:
 
 def _names_utc(name: str) -> bool:
     """True of "HourUTC", but not of "Time (UTC+1)"."""
-    return mentions(name, frozenset({"utc", "gmt"})) and not any(map(str.isdigit, name))
+    return mentions(name, {"utc", "gmt"}) and not any(map(str.isdigit, name))
 
 
-def _readings(
-    sheet: Sheet, columns: tuple[str, ...], options: TableOptions, remembered: TableOptions
-) -> list[Reading]:
-    first = columns[0]
+def _readings(sheet: Sheet, columns: tuple[str, ...]) -> list[Reading]:
+    first, options, remembered = columns[0], sheet.options, sheet.remembered
     numbers = _numbers(sheet.columns[first])
     cells = _joined(sheet, columns, numbers)
     if options.date_format and (exact := dates.read_exactly(cells, options.date_format)):
         return [exact]
-    if numbers is not None and len(columns) == 1:
-        frequency = options.freq or remembered.freq
-        dated = Frequency.parse(frequency).dated if frequency else None
-        if reading := _from_numbers(numbers, first, dated, sheet.notes):
-            return [reading]
+    if numbers is not None and not columns[1:] and (read := _from_numbers(sheet, first, numbers)):
+        return [read]
     if mentions(first, vocabulary.WEEK):  # 202403 is then a week, not a month
         cells = pc.replace_substring_regex(cells, r"^(\d{4})\D?(\d\d?)$", r"\1W\2")
     readings = dates.read_dates(cells, either_end=True)
@@ -102,20 +92,17 @@ def _numbers(cells: pa.ChunkedArray) -> Floats | None:
     return plain_numbers(cells)
 
 
-def _from_numbers(
-    numbers: Floats, name: str, dated: bool | None, notes: list[str]
-) -> Reading | None:
+def _from_numbers(sheet: Sheet, name: str, numbers: Floats) -> Reading | None:
     """Steps, Unix times or a spreadsheet's day numbers. None for digits that spell dates."""
-    known = np.isfinite(numbers)
+    known, dated = np.isfinite(numbers), sheet.frequency and sheet.frequency.dated
     if not known.any():
         return None
     low, high = numbers[known].min(), numbers[known].max()
     whole = bool((numbers[known] % 1 == 0).all())
 
     def scaled(values: Floats, factor: int = 1) -> Ints:
-        return np.where(
-            known, np.rint(np.where(known, values, 0)).astype(np.int64) * factor, UNREAD
-        )
+        rounded = np.rint(np.where(known, values, 0)).astype(np.int64)
+        return np.where(known, rounded * factor, UNREAD)
 
     counts = is_called(name, vocabulary.STEP - {"period", "index"}) and high < 1e9
     if dated is not False and (dated or not counts):
@@ -131,11 +118,11 @@ def _from_numbers(
             return None
         for per_second in (1, 10**3, 10**6, 10**9):
             if 1e8 * per_second <= low <= high < 5e9 * per_second:
-                notes.append(f"Read {quoted(name)} as Unix time, in UTC.")
+                sheet.notes.append(f"Read {quoted(name)} as Unix time, in UTC.")
                 micros = scaled(numbers * (1000 / per_second), 1000)
                 return Reading(micros, np.zeros_like(micros), UTC)
         if 10_000 <= low <= high < 80_000 and (dated or mentions(name, vocabulary.TIME)):
-            notes.append(
+            sheet.notes.append(
                 f"Read {quoted(name)} as a spreadsheet's day numbers. If they are plain steps, "
                 "give --freq step."
             )
@@ -211,38 +198,30 @@ def _times_of_day(sheet: Sheet, columns: tuple[str, ...]) -> pa.Array:
     return clocks.take(pa.array(codes, mask=codes < 0))
 
 
-def _choose(
-    readings: list[Reading], sheet: Sheet, name: str, options: TableOptions, past: TableOptions
-) -> Reading:
+def _choose(readings: list[Reading], sheet: Sheet, name: str) -> Reading:
     """Settle day against month: by the flag, by the grid, by the training table, or not at all."""
-    asked = dates.order_of(options.date_format or "")
+    flag = sheet.options.date_format
+    asked = dates.order_of(flag)
     sample = sample_text(sheet.columns[name])
     named = 2 * sum(bool(_MONTH_BY_NAME.search(text)) for text in sample) > len(sample)
-    if named and asked == dates.MONTH_FIRST:
-        asked = dates.DAY_FIRST  # either way the year is last
-    if options.date_format and readings[0].date_format in dates.ORDERS:
+    if named and asked == MONTH_FIRST:
+        asked = DAY_FIRST  # either way the year is last
+    if flag and readings[0].date_format in dates.ORDERS:
         readings = [each for each in readings if each.date_format == asked]
         if not readings:
             raise InputError(
-                f"The dates in {quoted(name)} do not follow --date-format "
-                f"{quoted(options.date_format)}. Correct the flag or leave it out."
+                f"The dates in {quoted(name)} do not follow --date-format {quoted(flag)}. "
+                "Correct the flag or leave it out."
             )
     if len(readings) == 1:
         return readings[0]
 
-    alias = options.freq or past.freq
-    frequency = Frequency.parse(alias) if alias else None
-    scores = [
-        regularity(clock.from_instants(np.unique(each.clock_times[~each.unread]), None), frequency)
-        for each in readings
-    ]
-    best = [
-        each for each, score in zip(readings, scores, strict=True) if score >= 0.8 * max(scores)
-    ]
+    scores = [regularity(each.times, sheet.frequency) for each in readings]
+    best = [readings[at] for at, score in enumerate(scores) if score >= 0.8 * max(scores)]
     if named:
-        return _year_beside_a_name(best, sheet, name, past)
+        return _year_beside_a_name(best, sheet, name)
     dotted = all(text.count(".") >= 2 for text in sample[:1])
-    for order in (dates.order_of(past.date_format or ""), dates.DAY_FIRST if dotted else None):
+    for order in (dates.order_of(sheet.remembered.date_format), DAY_FIRST if dotted else None):
         best = [each for each in best if each.date_format == order] or best
     if len(best) == 1:
         return best[0]
@@ -254,87 +233,35 @@ def _choose(
     )
 
 
-def _year_beside_a_name(
-    best: list[Reading], sheet: Sheet, name: str, past: TableOptions
-) -> Reading:
+def _year_beside_a_name(best: list[Reading], sheet: Sheet, name: str) -> Reading:
     """Settle 24-Jan-05 among the readings with the best grid. Day first is far more common."""
-    if len(best) > 1 and dates.order_of(past.date_format or "") == dates.YEAR_FIRST:
+    if len(best) > 1 and dates.order_of(sheet.remembered.date_format) == YEAR_FIRST:
         return best[-1]
-    days = [set(clock.from_instants(each.clock_times[~each.unread], None).day) for each in best]
+    days = [set(each.times.day) for each in best]
     # Always the 24th is suspect if the other reading runs day by day or keeps to the 1st.
-    if (
-        best[1:]
-        and len(days[0]) == 1
-        and 1 < min(days[0]) < 30
-        and (1 in days[1] or len(days[1]) > 1)
-    ):
+    fixed = len(days[0]) == 1 and 1 < min(days[0]) < 30
+    if best[1:] and fixed and (1 in days[1] or len(days[1]) > 1):
         raise InputError(
             f"{sheet.cell(name, 0)}, and the other rows do not show which number is the day and "
-            f"which the year. Give --date-format {dates.DAY_FIRST} or --date-format "
-            f"{dates.YEAR_FIRST}."
+            f"which the year. Give --date-format {DAY_FIRST} or --date-format {YEAR_FIRST}."
         )
     # A month's name says nothing of how a later table orders day and month in digits.
-    return (
-        best[0] if best[0].date_format == dates.YEAR_FIRST else replace(best[0], date_format=None)
-    )
+    return best[0] if best[0].date_format == YEAR_FIRST else replace(best[0], date_format=None)
 
 
-def time_axis(
-    reading: Reading,
-    series: Ints,
-    filled: Bools,
-    options: TableOptions,
-    remembered: TableOptions,
-    notes: list[str],
-) -> pd.Index:
-    local, offsets = reading.clock_times, reading.offsets
+def time_axis(sheet: Sheet, reading: Reading, series: Ints, filled: Bools) -> pd.Index:
+    """Settle the clock that the table follows, and put its rows' times on it."""
+    local, offsets, notes = reading.clock_times, reading.offsets, sheet.notes
     if not reading.dated:
         return pd.Index(local)
     # A frame's own named zone says more than the training table's, and less than a flag.
     own = reading.zone if reading.zone and reading.zone.utcoffset(None) is None else None
-    past = clock.find_zone(remembered.timezone) if remembered.timezone else None
-    zone = clock.find_zone(options.timezone) if options.timezone else own or past
-    by_calendar = _by_calendar(local, options.freq or remembered.freq)
-
+    name = sheet.options.timezone or (None if own else sheet.remembered.timezone)
+    zone = clock.find_zone(name) if name else own
+    frequency = sheet.frequency
+    by_calendar = frequency.by_calendar if frequency else not np.ptp(local % DAY)
     if offsets is not None:
-        zone = zone or _guess_from_offsets(local, offsets, notes)
-        return zones.place_with_offsets(local, offsets, zone, by_calendar=by_calendar)
-    if zone is None and not by_calendar:
-        zone = zones.zone_for_local_times(local, series, filled)
-        if zone is not None:
-            notes.append(
-                f"An hour is skipped or repeated where clocks change in {zone}, so the times are "
-                "read in that zone. If that is wrong, give --timezone."
-            )
-    if zone is None:
-        return clock.from_instants(local, None)
-    if not by_calendar and zones.is_unordered_in_a_repeated_hour(local, zone, series):
-        notes.append(
-            "The rows are in no order, so in the hour that repeats when clocks go back, the row "
-            "that comes first is taken as the earlier one."
-        )
-    return zones.place_local_times(local, zone, series, filled, by_calendar=by_calendar)
-
-
-def _by_calendar(local: Ints, alias: str | None) -> bool:
-    """Whether steps are days or longer, so that the time of day stays as it is written."""
-    if alias:
-        return Frequency.parse(alias).step.unit != "microsecond"
-    times_of_day = local % DAY
-    return bool((times_of_day == times_of_day[0]).all())
-
-
-def _guess_from_offsets(local: Ints, offsets: Ints, notes: list[str]) -> tzinfo:
-    if not offsets.any() and (zone := zones.zone_for_midnights(local)):
-        notes.append(
-            f"The times are midnights in {zone}, written in UTC, so the calendar follows that "
-            "zone. For another, give --timezone."
-        )
-        return zone
-    zone = zones.zone_for_offsets(local, offsets)
-    if offsets.min() != offsets.max():
-        notes.append(
-            f"The UTC offsets change{'' if zone is None else f' as they do in {zone}'}, so the "
-            f"calendar follows {zone or UTC}. For another zone, give --timezone."
-        )
-    return zone or UTC
+        zone = zone or zones.zone_for_offsets(local, offsets, notes)
+    elif not by_calendar:
+        zone = zone or zones.zone_for_local_times(local, series, filled, notes)
+    return zones.localize(reading, zone, by_calendar, series, filled, notes)

@@ -4,35 +4,30 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import UNNAMED, Sheet, is_text, sample_text
 from cvaformer.data.reading.cells.vocabulary import is_called, mentions
 from cvaformer.data.text import plain
 from cvaformer.data.time.dates import MONTH_NUMBERS, looks_like_date
-from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
 
 _TIME_OF_DAY = re.compile(
     r"(?:[01]?\d|2[0-4])(?:[:h][0-5]\d.*|\.[0-5]\d\.[0-5]\d| ?[ap]m)|\d{4} ?UTC", re.IGNORECASE
 )
-_DATA = frozenset({"data"})
-_MAXIMUM = frozenset({"max"})
 _PERIODS = (vocabulary.DAY_OF_YEAR, vocabulary.WEEK, vocabulary.QUARTER)
 _FINER_PARTS = (vocabulary.MONTH, vocabulary.DAY, vocabulary.HOUR, vocabulary.MINUTE)
 
 
-def time_columns(
-    sheet: Sheet, options: TableOptions, remembered: TableOptions, taken: Sequence[str]
-) -> tuple[str, ...]:
+def time_columns(sheet: Sheet, taken: Sequence[str]) -> tuple[str, ...]:
     """No columns means that the rows are steps, in the order that they come in."""
-    alias = options.freq or remembered.freq
-    stepwise = alias is not None and not Frequency.parse(alias).dated
+    options, remembered, frequency = sheet.options, sheet.remembered, sheet.frequency
+    stepwise = frequency is not None and not frequency.dated
     if options.time:
         columns = sheet.require(_split(sheet, options.time), "--time")
         return columns if columns[1:] else _with_time_of_day(sheet, columns[0], taken)
@@ -40,13 +35,17 @@ def time_columns(
     # A frame's leftover integer "index" is not the dated one that the model was trained on.
     if columns == ("index",) and not stepwise and not holds_dates(sheet.columns["index"]):
         columns = ()
-    if len(columns) == 1 and alias and Frequency.parse(alias).seconds:
+    if len(columns) == 1 and frequency and frequency.seconds:
         columns = _with_time_of_day(sheet, columns[0], taken)
     months = {MONTH_NUMBERS.get(plain(name)) for name in sheet.columns}
     by_month = len(months - {None}) == 12
     columns = columns or (() if by_month else _find_time_columns(sheet, taken))
-    if columns and (twin := sheet.columns.get(f"{columns[0]} (2)")) is not None:
-        _refuse_tables_side_by_side(sheet, columns[0], twin)
+    twin = sheet.columns.get(f"{columns[0]} (2)") if columns else None
+    if twin is not None and holds_dates(twin) and not twin.equals(sheet.columns[columns[0]]):
+        raise InputError(
+            f"Two columns named {quoted(columns[0])} hold different times, as when tables stand "
+            "side by side. Join them on one time column, or give --time if one is right for all."
+        )
     if columns or stepwise:
         return columns
     if by_month or 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
@@ -69,19 +68,21 @@ def _find_time_columns(sheet: Sheet, taken: Collection[str]) -> tuple[str, ...]:
     free = [name for name in sheet.columns if name not in taken]
     dated = [name for name in free if holds_dates(sheet.columns[name])]
     if dated:
-        best = dated[0] if len(dated) == 1 else max(dated, key=lambda name: _merit(sheet, name))
+        best = dated[0] if len(dated) == 1 else max(dated, key=lambda name: _rank(sheet, name))
         columns = _with_time_of_day(sheet, best, taken)
-        if columns[1:] or _varies(sheet, best) or not _numeric_time(sheet, free):
+        if columns[1:] or varies(sheet, best) or not _numeric_time(sheet, free):
             return columns
     return _numeric_time(sheet, free)
 
 
 def _with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[str, ...]:
     """The date column, and the columns that hold its hour if it has none of its own."""
-    if any(re.search(r"(?!00:00)\b\d\d?:\d\d", text) for text in _clock_part(sheet, date)):
+    # A UTC offset looks like a time of day.
+    texts = [re.sub(r"[+-]\d\d:\d\d$", "", text) for text in sample_text(sheet.columns[date])]
+    if any(re.search(r"(?!00:00)\b\d\d?:\d\d", text) for text in texts):
         return (date,)
     free = [name for name in sheet.columns if name not in (date, *taken)]
-    clocks = [name for name in free if holds_times_of_day(sheet.columns[name])]
+    clocks = [name for name in free if _holds_times_of_day(sheet.columns[name])]
     named = [name for name in clocks if mentions(name, vocabulary.CLOCK) or UNNAMED.fullmatch(name)]
     dates, rows = pc.count_distinct(sheet.columns[date]).as_py(), len(sheet.rows)
     if dates == rows:
@@ -92,7 +93,7 @@ def _with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[
     for name in free if dates < rows or rows == 2 else ():
         is_named = _is_hour(name) or is_called(name, vocabulary.CLOCK)
         needed = 2 * dates <= rows or is_called(name, vocabulary.HOUR)
-        if is_named and needed and _holds_hours(sheet, name) and _varies(sheet, name):
+        if is_named and needed and _holds_hours(sheet, name) and varies(sheet, name):
             return (date, name, *_called(free, vocabulary.MINUTE))
     return (date,)
 
@@ -105,14 +106,18 @@ def holds_dates(cells: pa.ChunkedArray) -> bool:
     return dates > 0 and 2 * dates >= len(sample)
 
 
-def holds_times_of_day(cells: pa.ChunkedArray) -> bool:
+def holds_times(cells: pa.ChunkedArray) -> bool:
+    return holds_dates(cells) or _holds_times_of_day(cells)
+
+
+def _holds_times_of_day(cells: pa.ChunkedArray) -> bool:
     sample = sample_text(cells) if is_text(cells) else []
     return 2 * sum(bool(_TIME_OF_DAY.fullmatch(text)) for text in sample) > len(sample)
 
 
 def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
     # "Data" is a date in Italian and Portuguese only.
-    free = [name for name in free if not is_called(name, _DATA) or _rises(sheet, name)]
+    free = [name for name in free if not is_called(name, {"data"}) or _has_even_steps(sheet, name)]
     named = [name for name in free if is_called(name, vocabulary.DATE)]
     if not named and (parts := _called(free, vocabulary.YEAR)):
         for words in _FINER_PARTS:
@@ -122,10 +127,16 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
         others = [name for period in _PERIODS for name in _called(free, period)]
         return tuple(parts if parts[1:] else parts + others[:1])
     named += [name for name in free if is_called(name, vocabulary.TIME)]
-    named += [name for name in free if mentions(name, vocabulary.DATE) and _rises(sheet, name)]
-    named += [name for name in free if is_called(name, vocabulary.STEP) and _rises(sheet, name)]
-    named += [name for name in free if mentions(name, vocabulary.TIME) and _rises(sheet, name)]
-    named += [name for name in free if UNNAMED.fullmatch(name) and _rises(sheet, name)]
+    named += [
+        name for name in free if mentions(name, vocabulary.DATE) and _has_even_steps(sheet, name)
+    ]
+    named += [
+        name for name in free if is_called(name, vocabulary.STEP) and _has_even_steps(sheet, name)
+    ]
+    named += [
+        name for name in free if mentions(name, vocabulary.TIME) and _has_even_steps(sheet, name)
+    ]
+    named += [name for name in free if UNNAMED.fullmatch(name) and _has_even_steps(sheet, name)]
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
     named.sort(key=_is_hour)  # an hour goes with a date, if there is one
@@ -134,24 +145,23 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
 
 def _called(names: list[str], words: frozenset[str]) -> list[str]:
     """The first name that is one of the words. Beside "max", "min" is not the minute."""
-    if any(is_called(name, _MAXIMUM) for name in names):
+    if any(is_called(name, {"max"}) for name in names):
         words -= {"min"}
     return [name for name in names if is_called(name, words)][:1]
 
 
 def _holds_hours(sheet: Sheet, name: str) -> bool:
     """Whether the column holds hours, periods of a day such as 48, or times such as 1830."""
-    numbers = _numbers(sheet, name)
-    if not _within(sheet, name, 0, 2400):
+    if not (numbers := _numbers(sheet, name, 0, 2400)):
         return False
     if max(numbers) >= 100 and all(number % 100 < 60 for number in numbers):
         return True
-    return max(numbers) <= 25 or (max(numbers) <= 100 and _rises(sheet, name))
+    return max(numbers) <= 25 or (max(numbers) <= 100 and _has_even_steps(sheet, name))
 
 
-def _merit(sheet: Sheet, name: str) -> tuple[bool, bool, bool, int, bool]:
+def _rank(sheet: Sheet, name: str) -> tuple[bool, bool, bool, int, bool]:
     return (
-        _varies(sheet, name),
+        varies(sheet, name),
         not mentions(name, vocabulary.SIDE_TIME),
         mentions(name, vocabulary.TIME),
         pc.count_distinct(sheet.columns[name]).as_py(),
@@ -159,33 +169,24 @@ def _merit(sheet: Sheet, name: str) -> tuple[bool, bool, bool, int, bool]:
     )
 
 
-def _clock_part(sheet: Sheet, name: str) -> list[str]:
-    """A sample of the column without UTC offsets, which look like times of day."""
-    return [re.sub(r"[+-]\d\d:\d\d$", "", text) for text in sample_text(sheet.columns[name])]
-
-
 def _is_hour(name: str) -> bool:
     first, *rest = vocabulary.words(name) or [""]
     return first in vocabulary.HOUR and set(rest) <= {"ending", "beginning", "utc", "of", "day"}
 
 
-def _varies(sheet: Sheet, name: str) -> bool:
+def varies(sheet: Sheet, name: str) -> bool:
     return len(set(sample_text(sheet.columns[name]))) > 1
 
 
-def _numbers(sheet: Sheet, name: str) -> list[float]:
-    """A sample of the column if it is nearly all whole numbers."""
+def _numbers(sheet: Sheet, name: str, low: float = -np.inf, high: float = np.inf) -> list[float]:
+    """A sample of the column if it is nearly all whole numbers, and those lie in the range."""
     sample = sample_text(sheet.columns[name])
     numbers = [float(text) for text in sample if re.fullmatch(r"-?\d+(\.0*)?", text)]
-    return numbers if len(numbers) >= 0.8 * len(sample) else []
+    within = all(low <= number <= high for number in numbers)
+    return numbers if within and len(numbers) >= 0.8 * len(sample) else []
 
 
-def _within(sheet: Sheet, name: str, low: float, high: float) -> bool:
-    numbers = _numbers(sheet, name)
-    return bool(numbers) and low <= min(numbers) and max(numbers) <= high
-
-
-def _rises(sheet: Sheet, name: str) -> bool:
+def _has_even_steps(sheet: Sheet, name: str) -> bool:
     """Whether neighbouring rows mostly differ by one amount, as times do and readings do not."""
     numbers = _numbers(sheet, name)
     changes = [b - a for a, b in pairwise(numbers) if a != b]
@@ -193,19 +194,9 @@ def _rises(sheet: Sheet, name: str) -> bool:
 
 
 def _compact_dates(sheet: Sheet, name: str) -> bool:
-    return _within(sheet, name, 19000101, 21001231) and all(
-        looks_like_date(f"{number:.0f}") for number in _numbers(sheet, name)
-    )
+    numbers = _numbers(sheet, name, 19000101, 21001231)
+    return bool(numbers) and all(looks_like_date(f"{number:.0f}") for number in numbers)
 
 
 def _split(sheet: Sheet, time: str) -> list[str]:
     return [time] if sheet.find(time) else time.split(",")
-
-
-def _refuse_tables_side_by_side(sheet: Sheet, name: str, twin: pa.ChunkedArray) -> None:
-    cells = sheet.columns[name]
-    if holds_dates(twin) and not twin.equals(cells):
-        raise InputError(
-            f"Two columns named {quoted(name)} hold different times, as when tables stand side "
-            "by side. Join them on one time column, or give --time if one is right for all."
-        )

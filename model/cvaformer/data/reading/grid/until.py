@@ -1,7 +1,6 @@
 """Reading a table as it stood at `--until`, when what is known ahead was already known."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +9,9 @@ import pyarrow as pa
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.series import Rows
+from cvaformer.data.series import Rows, filled_rows
 from cvaformer.data.table import KnownAhead, Table
 from cvaformer.data.time import clock
-from cvaformer.data.time.clock import DAY
 from cvaformer.data.time.dates import read_dates
 from cvaformer.data.wording import moment, quoted
 
@@ -23,33 +21,23 @@ _WITH_DAY = re.compile(r"\d{8}|\w+\W+\w+\W+\w+")  # not "March 2024", which read
 
 def rows_until(rows: Rows, until: str, date_format: str | None, ahead: KnownAhead | None) -> Rows:
     """The rows up to `until`, and the known variables of those that soon follow in their series."""
-    early = _up_to(rows.times, until, date_format)
+    early = up_to(rows.times, until, date_format)
     if not early.any():
         raise InputError(f"--until {until} is before the first row, {moment(rows.times.min())}.")
     if ahead is None:
         return rows.where(early)
-    instants = clock.instants(rows.times)
-    last = rows.times[early][[int(np.argmax(instants[early]))]]
-    reach = clock.instants(ahead.frequency.shift(last, np.array([ahead.steps])))
+    reach = ahead.frequency.shift(pd.Index([rows.times[early].max()]), np.array([ahead.steps]))
     begun = np.isin(rows.series, rows.series[early])
-    hidden = replace(rows, values=_known_only(rows.values, rows.variables, ~early, ahead))
-    return hidden.where(early | (begun & (instants <= reach) & hidden.filled))
+    hidden = replace(rows, values=hide_later(rows, ~early, ahead))
+    return hidden.where(early | (begun & (rows.times <= reach[0]) & filled_rows(hidden.values)))
 
 
-def without_later_zeros(
-    table: Table, until: str, date_format: str | None, ahead: KnownAhead
-) -> Table:
-    """A step after `until` that has no row must not count as a target of zero."""
-    late = ~_up_to(table.times, until, date_format)
-    return replace(table, values=_known_only(table.values, table.variables, late, ahead))
+def hide_later(data: Rows | Table, late: Bools, ahead: KnownAhead) -> Floats:
+    """(row, variable) with the late rows made missing, but for the known variables."""
+    return np.where(late[:, None] & ~np.isin(data.variables, ahead.variables), np.nan, data.values)
 
 
-def _known_only(values: Floats, variables: Sequence[str], late: Bools, ahead: KnownAhead) -> Floats:
-    """(row, variable) with the other variables' late rows made missing."""
-    return np.where(late[:, None] & ~np.isin(variables, ahead.variables), np.nan, values)
-
-
-def _up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
+def up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
     """Which times are no later than `until`. A day, month, quarter or year is taken in whole."""
     text = until.strip()
     if not isinstance(times, pd.DatetimeIndex):
@@ -68,5 +56,5 @@ def _up_to(times: pd.Index, until: str, date_format: str | None) -> Bools:
         )
     if offsets is not None and times.tz is not None:
         return np.asarray(clock.instants(times) <= limit - offsets[0])
-    whole_day = limit % DAY == 0 and ":" not in text
-    return np.asarray(clock.clock_times(times) <= limit + (DAY - 1 if whole_day else 0))
+    whole_day = limit % clock.DAY == 0 and ":" not in text
+    return np.asarray(clock.clock_times(times) <= limit + (clock.DAY - 1 if whole_day else 0))

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,7 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
         raise InputError("The file is empty. Export the table again.")
     separator = _separator(lines)
     try:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row)
-        width = widths.most_common(1)[0][0] if widths else 1
+        width = mode([len(row) for row in csv.reader(lines, delimiter=separator) if row] or [1])
         tidy_grid = _one_row_a_line(data, separator, width)
         grid = _any_rows(data, separator, width) if tidy_grid is None else tidy_grid
     except (csv.Error, pa.ArrowInvalid) as error:
@@ -143,13 +142,8 @@ def _any_rows(data: bytes, separator: str, width: int) -> pa.Table:
     if not uneven:
         return grid
     rows = [next(csv.reader([text], delimiter=separator), []) for text in uneven.values()]
-    rest = {
-        str(place): pa.array(
-            [row[place] if place < len(row) else None for row in rows], pa.string()
-        )
-        for place in range(max(1, *map(len, rows)))
-    }
-    is_uneven = np.zeros(len(grid) + len(uneven), bool)
-    is_uneven[list(uneven)] = True
-    places = np.where(is_uneven, len(grid) + np.cumsum(is_uneven), np.cumsum(~is_uneven)) - 1
+    columns = list(zip_longest(*rows)) or [(None,) * len(rows)]
+    rest = {str(place): pa.array(cells, pa.string()) for place, cells in enumerate(columns)}
+    even = np.delete(np.arange(len(grid) + len(uneven)), list(uneven))
+    places = np.argsort(np.append(even, list(uneven)), kind="stable")
     return pa.concat_tables([grid, pa.table(rest)], promote_options="default").take(places)

@@ -20,13 +20,13 @@ from cvaformer.data.reading.sources.header import split_header
 from cvaformer.data.text import tidy
 from cvaformer.data.wording import listed, quoted
 
+Source = str | Path | pd.DataFrame
+
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
-def open_sheet(
-    source: str | Path | pd.DataFrame, encoding: str | None, legacy: str | None
-) -> Sheet:
+def open_sheet(source: Source, encoding: str | None, legacy: str | None) -> Sheet:
     """Unless `encoding` is given, text is Unicode or else in the `legacy` encoding."""
     if isinstance(source, pd.DataFrame | pd.Series):
         return _from_frame(pd.DataFrame(source))
@@ -114,10 +114,8 @@ def _from_workbook(path: Path) -> Sheet:
     if not longest:
         raise InputError("The workbook is empty. Export the table again.")
     name = next(name for name, rows in pages.items() if 2 * len(rows) > longest)
-    columns = enumerate(zip_longest(*pages[name], fillvalue=""))
-    sheet = split_header(
-        pa.table({str(place): list(map(_text, cells)) for place, cells in columns})
-    )
+    columns = [list(map(_text, cells)) for cells in zip_longest(*pages[name], fillvalue="")]
+    sheet = split_header(pa.table({str(place): cells for place, cells in enumerate(columns)}))
     if len(pages) > 1:
         sheet.notes.append(f"Read the sheet {quoted(name)}, one of {len(pages)} in the workbook.")
     return sheet

@@ -1,7 +1,8 @@
 """Find the column names among the titles, details and units above a grid's data."""
 
 import re
-from collections import Counter
+from itertools import accumulate
+from statistics import mode
 from typing import Literal
 
 import numpy as np
@@ -28,7 +29,8 @@ def split_header(grid: pa.Table, top_row: int = 1) -> Sheet:
     head = [[tidy(cell or "") for cell in row] for row in top]
     header, first = _locate(head)
     names = head[header] if header is not None else [""] * grid.num_columns
-    groups = _group_labels(head[header - 1]) if header else []
+    # A merged cell labels the columns up to the next one.
+    groups = list(accumulate(head[header - 1] if header else (), lambda left, cell: cell or left))
     body = grid.slice(first)
 
     columns = {}
@@ -72,49 +74,34 @@ def _locate(head: list[list[str]]) -> tuple[int | None, int]:
     key = (dated or numeric)[0]
     others = [place for place in numeric if place != key]
     keyed = [row for row, cells in enumerate(kinds) if cells[key] == usual[key]]
+    valued = [row for row, cells in enumerate(kinds) if "number" in map(cells.get, others)]
     # A detail such as "Exported,2024-01-31" has a date in the right place, but no numbers.
-    first = next(
-        (row for row in keyed if any(kinds[row][place] == "number" for place in others)), keyed[0]
-    )
+    first = next((row for row in keyed if row in valued), keyed[0])
     named = [place for place in usual if place != key] or [key]
 
-    def merit(row: int) -> tuple[int, ...]:
+    def rank(row: int) -> tuple[int, ...]:
         names = [head[row][place] for place in named if head[row][place]]
         units = sum(bool(_UNIT.search(cell)) for cell in head[row])
         words = (vocabulary.DATE, vocabulary.TIME)
         names_time = sum(vocabulary.mentions(head[row][key], each) for each in words)
         return len(names), len(set(names)), names_time, -units, row
 
-    above = [row for row in range(first) if row not in keyed and merit(row)[0]]
+    above = [row for row in range(first) if row not in keyed and rank(row)[0]]
     # Names may be numbers, as pandas writes them, but not right below a row of words.
     above = [row for row in above if "text" in kinds[row].values() or row - 1 not in above]
     if not above:
         return None, keyed[0]
-    header = max(above, key=merit)
+    header = max(above, key=rank)
     # A row of units has neither a time nor numbers. Anything else is for the later checks.
-    return header, min(
-        row
-        for row in range(header + 1, first + 1)
-        if row in keyed or any(kinds[row][place] == "number" for place in others)
-    )
+    return header, min(row for row in keyed + valued if row > header)
 
 
 def _usual_kinds(kinds: list[dict[int, Kind]]) -> dict[int, Kind]:
     """What each column holds in the rows that look most like data."""
-
-    def values(row: dict[int, Kind]) -> int:
-        return min(2, sum(kind in ("number", "date") for kind in row.values()))
-
-    most = max(map(values, kinds))
-    data = [row for row in reversed(kinds) if values(row) == most]
-    tallies = {
-        place: Counter(row[place] for row in data if row[place] != "empty") for place in kinds[0]
-    }
-    return {
-        place: tally.most_common(1)[0][0]
-        for place, tally in tallies.items()
-        if 5 * tally.total() > len(data)
-    }
+    counts = [min(2, sum(kind in ("number", "date") for kind in row.values())) for row in kinds]
+    data = [row for row, count in zip(kinds, counts, strict=True) if count == max(counts)][::-1]
+    filled = {place: [row[place] for row in data if row[place] != "empty"] for place in kinds[0]}
+    return {place: mode(cells) for place, cells in filled.items() if 5 * len(cells) > len(data)}
 
 
 def _kind(cell: str) -> Kind:
@@ -123,11 +110,3 @@ def _kind(cell: str) -> Kind:
     if looks_like_number(cell):
         return "number"
     return "date" if looks_like_date(cell) else "text"
-
-
-def _group_labels(row: list[str]) -> list[str]:
-    """A merged cell labels the columns up to the next one."""
-    labels = [row[0]]
-    for cell in row[1:]:
-        labels.append(cell or labels[-1])
-    return labels

@@ -1,4 +1,4 @@
-"""Series that never share a time, so that no repeated time gives their id column away."""
+"""Stop at signs of a misreading: several series taken for one, or days and months exchanged."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,33 +6,33 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells import vocabulary
-from cvaformer.data.reading.cells.sheet import Sheet, sample_text
+from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.reading.columns.ids import NO_ID, is_label_name, labels_of
 from cvaformer.data.reading.columns.numbers import mostly_numbers
-from cvaformer.data.reading.columns.time_columns import holds_dates, holds_times_of_day
-from cvaformer.data.time.clock import DAY
+from cvaformer.data.reading.columns.time_columns import holds_times, varies
+from cvaformer.data.series import Rows
+from cvaformer.data.time import clock
+from cvaformer.data.time.dates import Reading
 from cvaformer.data.wording import listed, quoted
 
 _FEWEST_ROWS = 4  # of a label, on average
 _MOST_ROWS = 5000  # whose values are compared
+_MOST_DAYS = 20_000  # enough to judge a table
+_NEIGHBOURS = 62  # days between two sure dates, at most, for them to vouch for the rows between
 
 
 def refuse_merged_series(
-    sheet: Sheet,
-    free: Sequence[str],
-    id_names: Sequence[str],
-    series: Ints,
-    times: Ints,
-    values: Floats,
+    sheet: Sheet, table: Rows, free: Sequence[str], id_names: Sequence[str]
 ) -> None:
-    """Ask about a column whose labels split what was taken for one series into several."""
+    """Ask about a column whose labels may name series that never share a time."""
     names = [name for name in free if name not in id_names and _may_name_series(sheet, name)]
     if not names:
         return
-    rows = np.flatnonzero(series == 0)  # one series is enough to tell
+    times, values = clock.instants(table.times), table.values
+    rows = np.flatnonzero(table.series == 0)  # one series is enough to tell
     rows = rows[np.argsort(times[rows], kind="stable")]
     for name in names:
         codes, labels = labels_of(sheet, name)
@@ -61,8 +61,7 @@ def _may_name_series(sheet: Sheet, name: str) -> bool:
         vocabulary.mentions(name, vocabulary.CONDITION) or mostly_numbers(cells)
     ):
         return False
-    varies = len(set(sample_text(cells))) > 1
-    return varies and not holds_dates(cells) and not holds_times_of_day(cells)
+    return varies(sheet, name) and not holds_times(cells)
 
 
 def _are_ordinary(labels: Sequence[str]) -> bool:
@@ -82,7 +81,7 @@ def _take_turns(codes: Ints, times: Ints, values: Floats) -> bool:
     own_step = gaps.groupby(codes[order][1:][same]).transform("median")
     if np.mean((gaps - own_step).abs() <= 0.15 * own_step) < 0.8:
         return False
-    days, count = own_step.median() / DAY, codes.max() + 1
+    days, count = own_step.median() / clock.DAY, codes.max() + 1
     if (round(days) == 7 and count >= 5) or 360 < days < 370:  # weekdays, months or seasons
         return False
     across = _usual_change(np.diff(values, axis=0)[changed], 0.5)
@@ -108,3 +107,56 @@ def _jump_between_runs(values: Floats, rows: Ints, ends: Ints) -> bool:
 def _usual_change(changes: Floats, quantile: float) -> Floats:
     """Map (row, variable) to (variable,), with NaN where a variable has no value."""
     return pd.DataFrame(np.abs(changes)).quantile(quantile).to_numpy()
+
+
+def refuse_swapped_dates(sheet: Sheet, columns: tuple[str, ...], reading: Reading) -> None:
+    if reading.dated and (place := find_swapped_row(reading.clock_times)) is not None:
+        raise InputError(
+            f"{sheet.cell(columns[0], place)}, which fits the other rows only with its day and "
+            "month exchanged. A spreadsheet does that to days up to the 12th: export the table "
+            "again from its source, or give --date-format if the dates are right."
+        )
+
+
+def find_swapped_row(clock_times: Ints) -> int | None:
+    """The first row of several that fit in only with their day and month exchanged."""
+    days = clock_times // clock.DAY
+    rows = np.flatnonzero(np.diff(days, prepend=days[0] - 1))[:_MOST_DAYS]
+    days = days[rows]
+    months = days.view("datetime64[D]").astype("datetime64[M]")
+    day, month = days - _first_day(months), months.view(np.int64) % 12  # both from 0
+    sure = day >= 12
+    if sure.all() or not sure.any():
+        return None
+    swapped = np.where(sure, days, _first_day(months + (day - month).view("m8[M]")) + month)
+    for find in (_out_of_order, _out_of_span):
+        if (wrong := find(days, swapped, sure)).any():
+            return int(rows[np.argmax(wrong)])
+    return None
+
+
+def _out_of_order(days: Ints, swapped: Ints, sure: Bools) -> Bools:
+    """Rows that lie between the sure dates above and below them only once they are swapped."""
+    anchors = days[sure]
+    above = anchors[np.maximum(np.cumsum(sure) - 1, 0)]
+    below = anchors[np.minimum(np.cumsum(sure), len(anchors) - 1)]
+    if np.sign(np.diff(anchors)).sum() < 0:  # newest first
+        above, below = below, above
+    astray = (above < below) & (below - above <= _NEIGHBOURS) & ((days < above) | (days > below))
+    mended: Bools = astray & (above < swapped) & (swapped < below)
+    # In a shuffled table a swap mends a few rows by chance.
+    return mended & (len(np.unique(days[mended])) >= 3 and mended.sum() > 0.8 * astray.sum())
+
+
+def _out_of_span(days: Ints, swapped: Ints, sure: Bools) -> Bools:
+    """Rows that scatter the table over the year. This holds when it has been sorted since."""
+    written, mended = np.unique(days), np.unique(swapped)
+    outside: Bools = (days < mended[0]) | (days > mended[-1])
+    # Real dates are sure three times in five; monthly ones early in the month never are.
+    if len(np.unique(days[outside])) < 6 or 3 * len(np.unique(days[sure])) < len(written):
+        return np.zeros_like(sure)
+    return outside & bool(2 * np.diff(mended).max() < np.diff(written).max())
+
+
+def _first_day(months: np.ndarray) -> Ints:
+    return months.astype("datetime64[D]").view(np.int64)
