@@ -9,6 +9,7 @@ import numpy as np
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import local_clock
+from cvaformer.data.series import value_spans
 from cvaformer.data.table import Table
 
 
@@ -90,7 +91,4 @@ class WindowCutter:
 def latest_origins(table: Table, targets: Sequence[str]) -> Ints:
     """(series,) the last row with a target value; later rows only carry known variables."""
     columns = [table.variables.index(name) for name in targets]
-    filled = ~np.isnan(table.values)[:, columns].all(axis=1)
-    rows = np.where(filled, np.arange(len(table.values)), 0)
-    starts = table.bounds[:-1]
-    return np.maximum(np.maximum.reduceat(rows, starts), starts)
+    return value_spans(table.values[:, columns], table.bounds)[1]

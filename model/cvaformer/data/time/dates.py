@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,13 +15,34 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.sheet import distinct
-from cvaformer.data.reading.vocabulary import MONTH_NUMBERS, plain
+from cvaformer.data.text import distinct, plain
 from cvaformer.data.time import clock
 from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
 
 UNREAD = np.iinfo(np.int64).min  # as NaT is stored
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
+
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+MONTH_NUMBERS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, len(name))
+    if name[:length] != "jui"  # juin or juillet
+}
 
 # The date ends where a time of day begins; a year may follow it, as in "Mon Jan 1 09:00:00 2024".
 _TIME_START = r"(?:^|[\s,_]+|(\d)T)(\d{1,2}(?:[:h]\d\d|\s*[AaPp]\.?[Mm]\b))"
@@ -60,11 +81,16 @@ class Reading:
         unread: Bools = self.clock_times == UNREAD
         return unread
 
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        """Those that were read, each once and in order."""
+        return clock.from_instants(np.unique(self.clock_times[~self.unread]), None)
+
     def where(self, keep: Bools) -> "Reading":
         if keep.all():
             return self
         offsets = None if self.offsets is None else self.offsets[keep]
-        return Reading(self.clock_times[keep], offsets, self.zone, self.dated, self.date_format)
+        return replace(self, clock_times=self.clock_times[keep], offsets=offsets)
 
 
 def from_datetimes(times: pd.DatetimeIndex) -> Reading:
@@ -110,14 +136,13 @@ def read_exactly(cells: pa.ChunkedArray, date_format: str) -> Reading | None:
     with suppress(ValueError, re.error):
         times = pd.to_datetime(texts, format=date_format, errors="coerce")
         if np.mean(times.notna()) > 0.5:
-            reading = from_datetimes(times[codes])
-            return Reading(reading.clock_times, reading.offsets, date_format=date_format)
+            return replace(from_datetimes(times[codes]), zone=None, date_format=date_format)
     return None
 
 
-def order_of(date_format: str) -> str | None:
+def order_of(date_format: str | None) -> str | None:
     """Which of the orders a format such as %d.%m.%Y, dd/mm/yyyy or dmy has."""
-    letters = re.sub("[^dmy]", "", date_format.lower().replace("%b", "m").replace("day", "d"))
+    letters = re.sub("[^dmy]", "", (date_format or "").lower().replace("%b", "m"))
     return {"d": DAY_FIRST, "m": MONTH_FIRST, "y": YEAR_FIRST}.get(letters[:1])
 
 
@@ -162,9 +187,8 @@ def _split(cells: pa.ChunkedArray | pa.Array) -> tuple[pa.Array, pa.Array]:
     sample = cells.take(np.arange(0, len(cells), 1 + len(cells) // 500))
     for pattern, replacement in _REWRITES:
         if pc.any(pc.match_substring_regex(sample, pattern)).as_py():
-            cells, sample = (
-                pc.replace_substring_regex(each, pattern, replacement) for each in (cells, sample)
-            )
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+            sample = pc.replace_substring_regex(sample, pattern, replacement)
     if pc.any(pc.match_substring_regex(sample, r":\d\d(?: [A-Z]+)? \d{4}$")).as_py():
         cells = pc.replace_substring_regex(cells, r"^(.*) (\d+:.*) (\d{4})$", r"\1 \3 \2")
     if pc.any(pc.match_substring_regex(sample, r"\dT\d")).as_py():
