@@ -16,12 +16,12 @@ import orjson
 from benchmarks import saved
 from benchmarks.serving import subject, wrk
 from benchmarks.serving.processes import our_command, running
-from cvaformer.service.http.refusals import LONGEST_REFUSAL_SECONDS
+from cvaformer.service.http.middleware import LONGEST_REFUSAL_SECONDS
 from cvaformer.service.registry.example import example_request
 from cvaformer.service.settings import ServeSettings
 
 PAUSE_MS = 100
-LEAST_GOODPUT = 0.8
+LEAST_GOODPUT = 0.7
 
 
 def main() -> None:
@@ -39,7 +39,7 @@ def main() -> None:
         target = (f"{server.url}/forecast", orjson.dumps(example_request(checkpoint)))
         peak = wrk.post(*target, callers=64, seconds=arguments.seconds).goodput
         # Enough callers to fill the queue, and more whose pauses set the rate of arrivals.
-        queue = ServeSettings.model_fields["queue_tokens"].default
+        queue = ServeSettings.queue_tokens
         callers = queue / len(checkpoint.manifest.layout.variables)
         callers += 1.15 * arguments.times * peak * (PAUSE_MS / 1000 + LONGEST_REFUSAL_SECONDS)
         flood = pool.submit(

@@ -60,9 +60,7 @@ def test_traffic_and_the_budget_select_servers_and_not_the_trainer(base):
 def test_a_server_has_time_to_finish_its_requests(base):
     pod = pods(base)[0]["spec"]
     variables = {each["name"]: each.get("value") for each in pod["containers"][0]["env"]}
-    longest = (
-        int(variables["CVAFORMER_DRAIN_SECONDS"]) + ServeSettings.model_fields["timeout"].default
-    )
+    longest = int(variables["CVAFORMER_DRAIN_SECONDS"]) + ServeSettings.timeout
     assert pod["terminationGracePeriodSeconds"] > longest
     assert pod["enableServiceLinks"] is False
 

@@ -23,11 +23,16 @@ class Caller(HTTPConnection):
         return response.status, json.loads(response.read())
 
 
+def connect(server):
+    url = httpx.URL(server.url)
+    return socket.create_connection((url.host, url.port), timeout=PATIENCE)
+
+
 def answer_to_a_caller_that_closes(server, headers=b""):
     """As nginx and urllib do: send all of a large body, and only then read until the end."""
-    url, body = httpx.URL(server.url), b" " * 2**23
+    body = b" " * 2**23
     head = b"POST /forecast HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: %d\r\n"
-    with socket.create_connection((url.host, url.port), timeout=PATIENCE) as connection:
+    with connect(server) as connection:
         connection.sendall(head % len(body) + headers + b"\r\n" + body)
         with connection.makefile("rb") as answer:
             return answer.read()

@@ -4,12 +4,14 @@ import os
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import httpx
 import pytest
+from typer.testing import CliRunner
 
+from cvaformer.cli import app
 from cvaformer.data.errors import InputError
-from cvaformer.service.settings import ServeSettings
 from tests.servers import CLI, PATIENCE, running_server, wait_for
 from tests.service.callers import callers_of
 from tests.service.tables import request_for
@@ -172,12 +174,19 @@ def test_a_device_that_does_not_work_stops_the_start(models):
 
 
 def test_flags_win_over_variables_and_those_over_defaults(monkeypatch):
-    monkeypatch.delenv("CVAFORMER_HOST", raising=False)
-    monkeypatch.setenv("CVAFORMER_PORT", "9000")
-    monkeypatch.setenv("CVAFORMER_TIMEOUT", "5")
-    monkeypatch.setenv("CVAFORMER_API_KEY", "")
-    settings = ServeSettings.from_flags(port=None, timeout=7)
+    monkeypatch.setattr("cvaformer.service.server.serve", serve := Mock())
+    variables = {"HOST": "", "PORT": "9000", "TIMEOUT": "5", "API_KEY": "sesame"}
+    env = {f"CVAFORMER_{name}": value for name, value in variables.items()}
+
+    CliRunner().invoke(app, ["serve", "--timeout", "7"], env=env, catch_exceptions=False)
+
+    (settings,) = serve.call_args.args
     assert (settings.host, settings.port, settings.timeout) == ("127.0.0.1", 9000, 7)
-    assert settings.api_key is None
-    with pytest.raises(InputError, match="--queue-tokens"):
-        ServeSettings.from_flags(queue_tokens=0)
+    assert settings.api_key == "sesame"
+    assert "sesame" not in repr(settings)
+
+
+@pytest.mark.parametrize("flag", ["--queue-tokens=0", "--timeout=inf", "--port=65536"])
+def test_a_setting_out_of_bounds_is_named(flag):
+    with pytest.raises(InputError, match=flag.partition("=")[0]):
+        CliRunner().invoke(app, ["serve", flag], catch_exceptions=False)

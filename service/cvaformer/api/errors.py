@@ -94,16 +94,23 @@ class DeadlineError(ServiceError):
 
 
 class NotFiniteError(InputError):
-    """Either the request's values or the engine are at fault. `SelfCheck` finds out which."""
+    """Either the request's values or the engine are at fault. A health check finds out which."""
+
+
+# What any route that takes a body may answer, once past the key and the method.
+BODY_ERRORS: tuple[type[ServiceError], ...] = (
+    *(kind for kind in ServiceError.__subclasses__() if kind.status not in (401, 405, 499)),
+    ServiceError,
+)
 
 
 def as_service_error(error: Exception) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, NotFoundError):
-        return UnknownError(error)
+        return UnknownError(str(error))
     if isinstance(error, CheckpointError):
-        return RefusedCheckpointError(error)
+        return RefusedCheckpointError(str(error))
     if isinstance(error, InputError):
-        return InvalidError(error)
+        return InvalidError(str(error))
     return ServiceError("The service failed on this request. Its log has the cause.")

@@ -11,15 +11,13 @@ from cvaformer.model.checkpoints.manifest import Scores
 from cvaformer.model.engines.engine import Precision
 from cvaformer.model.quantiles import LEVELS
 
-VERSION_LIMIT = 10**9
-
 Extra = Literal["branches", "gate", "gate_full", "priors"]
 Column = Annotated[list[float | None], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
 Columns = Annotated[dict[str, Column], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)]
 Stamps = Annotated[list[str | int], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
 Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
 Levels = Annotated[list[Level], Field(max_length=limits.MAX_QUANTILES, fail_fast=True)]
-Version = Annotated[int, Field(ge=1, lt=VERSION_LIMIT)]
+Version = Annotated[int, Field(ge=1, lt=10**9)]
 ByTarget = dict[str, list[float]]
 
 

@@ -45,7 +45,7 @@ class Client:
         self._connection = Connection(url, key, timeout, retries, transport)
 
     def close(self) -> None:
-        self._connection.close()
+        self._connection.http.close()
 
     def __enter__(self) -> Self:
         return self

@@ -40,38 +40,35 @@ class Connection:
             headers[b"Authorization"] = f"Bearer {key}".encode()
         self._timeout, self._retries = timeout, retries
         self._reached = False  # then a refused connection means a restart, not a wrong URL
-        self._http = httpx.Client(
+        self.http = httpx.Client(
             base_url=_checked(url),
             headers=headers,
             timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             transport=transport,
         )
 
-    def close(self) -> None:
-        self._http.close()
-
     def call(self, path: str, content: Any = None, query: dict[str, Any] | None = None) -> Any:
         """POST the content, or GET if there is none. Asking twice is harmless, so it retries."""
         body = None if content is None else orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-        request = self._http.build_request(
+        request = self.http.build_request(
             "GET" if body is None else "POST", path, content=body, params=query
         )
         attempt, give_up_at = 0, time.monotonic() + self._timeout
         while True:
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
-                response = self._http.send(request)
+                response = self.http.send(request)
+                self._reached = True
+                return _content(response)
             except httpx.RequestError as error:
-                failure: Exception = self._unreachable(error)
+                failure = self._unreachable(error)
                 self._reached |= isinstance(error, _DROPPED)
                 if not (self._reached and isinstance(error, (*_DROPPED, httpx.ConnectError))):
                     raise failure from error
-            else:
-                self._reached = True
-                if response.status_code not in _TRY_AGAIN:
-                    return _content(response)
-                failure = _failure(response)
-                asked = response.headers.get("Retry-After", "")
+            except ServerError as error:
+                if error.status not in _TRY_AGAIN:
+                    raise
+                failure, asked = error, response.headers.get("Retry-After", "")
                 pause = max(pause, int(asked)) if asked.isdecimal() else pause
             attempt += 1
             if attempt > self._retries or time.monotonic() + pause > give_up_at:
@@ -79,7 +76,7 @@ class Connection:
             time.sleep(pause * random.uniform(1, 1.25))  # so that refused callers spread out
 
     def _unreachable(self, error: httpx.RequestError) -> ServerError:
-        place = self._http.base_url.netloc.decode()
+        place = self.http.base_url.netloc.decode()
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
             return ServerError(f"{place} gave no answer within {self._timeout:g} seconds.")
         return ServerError(f"Cannot reach {place} ({error}). Is `cvaformer serve` running there?")
@@ -96,19 +93,14 @@ def _checked(url: str) -> httpx.URL:
 
 
 def _content(response: httpx.Response) -> Any:
-    if response.status_code != httpx.codes.OK:
-        raise _failure(response)
-    try:
-        return orjson.loads(response.content)
-    except orjson.JSONDecodeError:
-        raise _failure(response) from None
-
-
-def _failure(response: httpx.Response) -> Exception:
+    """The JSON of a 200. Any other answer raises."""
     status = response.status_code
     try:
-        message = orjson.loads(response.content)["error"]["message"]
+        content = orjson.loads(response.content)
+        if status == httpx.codes.OK:
+            return content
+        message = content["error"]["message"]
     except (orjson.JSONDecodeError, LookupError, TypeError):
-        place = response.url.netloc.decode()
-        return ServerError(f"{place} answered {status}, and not as cvaformer does.", status)
-    return _MISTAKES[status](message) if status in _MISTAKES else ServerError(message, status)
+        message = f"{response.url.netloc.decode()} answered {status}, and not as cvaformer does."
+        raise ServerError(message, status) from None
+    raise _MISTAKES[status](message) if status in _MISTAKES else ServerError(message, status)

@@ -1,7 +1,7 @@
 """The Prometheus metrics. No label takes its value from a request, so the series are bounded."""
 
 import threading
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
 import prometheus_client
@@ -41,39 +41,25 @@ class Metrics:
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector("cvaformer", registry=self.registry)
-        duration = self._histogram(
-            "request_duration_seconds", "From a request's headers to its answer.", "route"
+        counter = partial(Counter, namespace="cvaformer", registry=self.registry)
+        gauge = partial(Gauge, namespace="cvaformer", registry=self.registry)
+        histogram = partial(
+            Histogram, namespace="cvaformer", registry=self.registry, buckets=SECONDS
         )
-        requests = self._counter("requests", "Requests answered.", "route", "status")
-
-        @cache
-        def request_series(route: str, status: int) -> tuple[Counter, Histogram]:
-            return requests.labels(route, status), duration.labels(route)
-
-        self.request_series = request_series
-        self.in_flight = self._gauge("requests_in_flight", "Forecast requests being handled.")
-        self.queue_wait = self._histogram("queue_wait_seconds", "A request's wait for the engine.")
-        self.engine_seconds = self._histogram("engine_seconds", "The time that a batch took.")
-        self.batch_size = self._histogram("batch_size", "Windows in a batch.", buckets=WINDOWS)
-        self.queue_tokens = self._gauge("queue_tokens", "Work accepted and not yet answered.")
-        self.queue_capacity = self._gauge("queue_capacity_tokens", "The most work accepted.")
-        self.model_info = self._gauge(
-            "model_info", "1 for each version being served.", "model", "version", "engine", "device"
-        )
-        self.checkpoint_refused = self._gauge(
-            "checkpoint_refused", "1 while the promoted version is refused.", "model"
-        )
-        self._by_version = [self._counter(*each, "model", "version") for each in _LIVE_HELP.items()]
-        self._forecasts = self._counter(
-            "live_forecasts", "Forecasts kept for scoring.", "model", "version", "outcome"
+        self.duration = histogram("request_duration_seconds", "From headers to answer.", ["route"])
+        self.requests = counter("requests", "Requests answered.", ["route", "status"])
+        self.in_flight = gauge("requests_in_flight", "Forecast requests being handled.")
+        self.queue_wait = histogram("queue_wait_seconds", "A request's wait for the engine.")
+        self.engine_seconds = histogram("engine_seconds", "The time that a batch took.")
+        self.batch_size = histogram("batch_size", "Windows in a batch.", buckets=WINDOWS)
+        self.queue_tokens = gauge("queue_tokens", "Work accepted and not yet answered.")
+        self.queue_capacity = gauge("queue_capacity_tokens", "The most work accepted.")
+        self._by_version = [counter(*each, ["model", "version"]) for each in _LIVE_HELP.items()]
+        self._forecasts = counter(
+            "live_forecasts", "Forecasts kept for scoring.", ["model", "version", "outcome"]
         )
         self._live: dict[str, dict[int, LiveCounters]] = {}
         self._lock = threading.Lock()
-
-    def count_request(self, route: str, status: int, seconds: float) -> None:
-        count, duration = self.request_series(route, status)
-        count.inc()
-        duration.observe(seconds)
 
     def live(self, model: str, version: int) -> LiveCounters:
         """That version's series. Those of the version that was used longest ago make way."""
@@ -93,19 +79,7 @@ class Metrics:
         with self._lock:
             self._live.pop(model, None)
             self._remove_live({"model": model})
-        self.checkpoint_refused.remove(model)
 
     def _remove_live(self, labels: dict[str, str]) -> None:
         for counter in (*self._by_version, self._forecasts):
             counter.remove_by_labels(labels)
-
-    def _counter(self, name: str, text: str, *labels: str) -> Counter:
-        return Counter(name, text, labels, "cvaformer", registry=self.registry)
-
-    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
-        return Gauge(name, text, labels, "cvaformer", registry=self.registry)
-
-    def _histogram(
-        self, name: str, text: str, *labels: str, buckets: tuple[float, ...] = SECONDS
-    ) -> Histogram:
-        return Histogram(name, text, labels, "cvaformer", registry=self.registry, buckets=buckets)

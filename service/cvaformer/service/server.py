@@ -10,8 +10,7 @@ import uvicorn
 
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.app import create_app
-from cvaformer.service.http.protocol import protocol_for
-from cvaformer.service.http.refusals import Refusals
+from cvaformer.service.http.connection import Connection
 from cvaformer.service.logs import log_as_json
 from cvaformer.service.settings import ServeSettings
 from cvaformer.service.state import Service
@@ -34,7 +33,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             create_app(service),
             lifespan="on",
-            http=protocol_for(Refusals(service.batcher.budget, service.metrics)),
+            http=Connection,
             ws="none",
             log_config=None,
             access_log=False,

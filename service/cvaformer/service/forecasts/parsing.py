@@ -65,7 +65,7 @@ def explain(problem: ErrorDetails) -> Exception:
     if problem["type"] == "too_long":
         limit = problem["ctx"]["max_length"]
         return TooLargeError(f"{_place(field, path)} has over {limit:,} items. Send fewer.")
-    if problem["type"] == "missing":
+    if problem["type"] == "missing" and field == "history":
         return InputError(f"{field} is required: each variable's name, and a list of its values.")
     if field == "end" or (str(field).endswith("timestamps") and path):
         return InputError(f"{_place(field, path[:-1])} {_TIME}.")  # the last part names a type

@@ -1,66 +1,55 @@
-"""What FastAPI cannot see from the routes' signatures: the bodies, the errors and the key."""
+"""What FastAPI cannot see from the endpoints' signatures: the bodies, the errors and the key."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 
-from cvaformer.api import errors
-from cvaformer.api.schemas import BatchRequest, Failure
-from cvaformer.service.http.api_key import OPEN_ROUTES
+from cvaformer.api.errors import BODY_ERRORS, UnauthorizedError
+from cvaformer.api.schemas import BatchRequest, Failure, ForecastRequest
+from cvaformer.service.http.route import Route
 from cvaformer.service.state import Service
 
 _REFERENCE = "#/components/schemas/{model}"
 
 
-def _json_of(body: type[BaseModel]) -> dict[str, Any]:
-    schema = {"$ref": _REFERENCE.format(model=body.__name__)}
-    return {"content": {"application/json": {"schema": schema}}}
-
-
-def body_of(body: type[BaseModel]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, **_json_of(body)}}
-
-
-def failures(*kinds: type[errors.ServiceError]) -> dict[int | str, dict[str, Any]]:
-    return {
-        str(kind.status): {
-            "description": kind.__doc__,
-            "headers": {name: {"schema": {"type": "string"}} for name in kind.headers},
-            **_json_of(Failure),
-        }
-        for kind in kinds
-    }
-
-
-FORECAST_FAILURES = failures(
-    errors.UnknownError,
-    errors.SlowUploadError,
-    errors.TooLargeError,
-    errors.InvalidError,
-    errors.OverloadedError,
-    errors.ServiceError,
-    errors.NotReadyError,
-    errors.DeadlineError,
-)
-
-
-def complete_schema(app: FastAPI, service: Service) -> dict[str, Any]:
-    schema = deepcopy(FastAPI.openapi(app))
-    components = schema["components"]
-    batch = BatchRequest.model_json_schema(ref_template=_REFERENCE)
-    components["schemas"] |= {**batch.pop("$defs"), BatchRequest.__name__: batch}
-    if service.settings.api_key:
-        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for path in schema["paths"].keys() - OPEN_ROUTES:
-            for operation in schema["paths"][path].values():
-                operation["security"] = [{"key": []}]
-                operation["responses"] |= failures(errors.UnauthorizedError)
-    elif models := [entry.served for entry in service.catalog.entries.values() if entry.served]:
-        # So that "Try it out" works. With a key, this open route must not name the variables.
-        example = models[0].example
-        for path, body in (("/forecast", example), ("/forecast/batch", {"requests": [example]})):
-            content = schema["paths"][path]["post"]["requestBody"]["content"]
-            content["application/json"]["example"] = body
+def build_schema(app: FastAPI, routes: Sequence[Route], service: Service) -> dict[str, Any]:
+    schema, keyed = deepcopy(app.openapi()), bool(service.settings.api_key)
+    models = [route.body for route in routes if isinstance(route.body, type)]
+    _, found = models_json_schema([(m, "validation") for m in models], ref_template=_REFERENCE)
+    schema["components"]["schemas"] |= found["$defs"]
+    examples: dict[Any, Any] = {}
+    if keyed:
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    elif served := service.catalog.served:
+        # So that "Try it out" works. With a key, this public route must not name the variables.
+        example = served[0].example
+        examples = {ForecastRequest: example, BatchRequest: {"requests": [example]}}
+    for route in routes:
+        operation, errors = schema["paths"][route.path][route.method.lower()], route.errors
+        if route.body:
+            operation["requestBody"] = {"required": True, "content": _content(route.body, examples)}
+            errors += BODY_ERRORS
+        if isinstance(route.answer, tuple):
+            operation["responses"]["200"]["content"] = _content(route.answer, examples)
+        if keyed and not route.public:
+            operation["security"] = [{"key": []}]
+            errors += (UnauthorizedError,)
+        for error in errors:
+            operation["responses"][str(error.status)] = {
+                "description": error.__doc__,
+                "headers": {name: {"schema": {"type": "string"}} for name in error.headers},
+                "content": _content(Failure, examples),
+            }
     return schema
+
+
+def _content(kind: type[BaseModel] | tuple[str, ...], examples: dict[Any, Any]) -> dict[str, Any]:
+    if isinstance(kind, tuple):
+        return {media_type: {"schema": {"type": "string"}} for media_type in kind}
+    example = {"example": examples[kind]} if kind in examples else {}
+    schema = {"$ref": _REFERENCE.format(model=kind.__name__)}
+    return {"application/json": {"schema": schema, **example}}

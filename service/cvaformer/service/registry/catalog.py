@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from prometheus_client import Metric
 
 from cvaformer.api.errors import NotReadyError
 from cvaformer.data.errors import InputError, NotFoundError
@@ -46,11 +49,12 @@ class Catalog:
         self._store = ModelStore(settings.models)
         self._cache = VersionCache(self._store, settings)
         self._loader = ThreadPoolExecutor(1, "loader")
+        metrics.registry.register(self)
 
     def load(self) -> None:
         """The first look at the folder, in which a wrong setting is an error."""
         self._loader.submit(self._refresh, starting=True).result()
-        if not self.ready:
+        if not self.served:
             logger.warning("%s Watching %s.", NO_MODEL, self._store.root)
         elif self._settings.default_model:
             self.entry(self._settings.default_model)
@@ -64,8 +68,8 @@ class Catalog:
                 logger.exception("Could not read the models folder")
 
     @property
-    def ready(self) -> bool:
-        return any(entry.served for entry in self.entries.values())
+    def served(self) -> list[ServedModel]:
+        return [entry.served for entry in self.entries.values() if entry.served]
 
     @property
     def default(self) -> str | None:
@@ -101,6 +105,16 @@ class Catalog:
         raise NotFoundError(
             f"Model {quoted(entry.name)} has no promoted version. Give version, or promote one."
         )
+
+    def collect(self) -> Iterator[Metric]:
+        """The gauges of models, read at each scrape so that none outlives its version."""
+        info = Metric("cvaformer_model_info", "1 for each version being served.", "gauge")
+        refused = Metric("cvaformer_checkpoint_refused", "1 if the promoted one is not.", "gauge")
+        for entry in self.entries.values():
+            refused.add_sample(refused.name, {"model": entry.name}, entry.refused is not None)
+            if entry.served:
+                info.add_sample(info.name, _labels(entry.served), 1)
+        yield from (info, refused)
 
     def _refresh(self, *, starting: bool = False) -> None:
         if not self._store.root.is_dir():
@@ -141,29 +155,18 @@ class Catalog:
         others = {other: each for other, each in self.entries.items() if other != name}
         self.entries = dict(sorted((others | {name: entry} if entry else others).items()))
         old, new = before and before.served, entry and entry.served
-        if old is not new:
-            if old:
-                self._metrics.model_info.remove(*_labels(old).values())
-            if new:
-                self._metrics.model_info.labels(**_labels(new)).set(1)
-                self._metrics.live(name, new.version)
-                running = f"{new.engine.name} on {new.engine.device}"
-                logger.info("Serving %s:%d with %s", name, new.version, running, extra=_labels(new))
-            if old:  # last, so that a scrape does not find the model with no version meanwhile
-                self._cache.retire(old)
+        if new and new is not old:
+            self._metrics.live(name, new.version)
+            running = f"{new.engine.name} on {new.engine.device}"
+            logger.info("Serving %s:%d with %s", name, new.version, running, extra=_labels(new))
+        if old and old is not new:
+            self._cache.retire(old)
         if entry is None:
             self._metrics.forget(name)
-            return
-        self._metrics.checkpoint_refused.labels(name).set(entry.refused is not None)
-        if entry.refused and entry.refused != (before and before.refused):
+        elif entry.refused and entry.refused != (before and before.refused):
             logger.warning("The promoted version of %s is not served: %s", name, entry.refused)
 
 
-def _labels(model: ServedModel) -> dict[str, str | int]:
-    engine = model.engine
-    return {
-        "model": model.name,
-        "version": model.version,
-        "engine": engine.name,
-        "device": engine.device,
-    }
+def _labels(model: ServedModel) -> dict[str, str]:
+    running = {"engine": model.engine.name, "device": model.engine.device}
+    return {"model": model.name, "version": str(model.version), **running}

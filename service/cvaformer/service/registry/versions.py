@@ -45,13 +45,13 @@ class VersionCache:
         return model
 
     def pin(self, name: str, version: int) -> ServedModel:
-        model = self._current(name, version) or self._load(name, version)
+        model = self._load(name, version)
         self._keep(model)
         return model
 
     def take(self, name: str, version: int) -> ServedModel:
         """A version that is to be promoted, and so no longer counts against the bound."""
-        model = self._current(name, version) or self._load(name, version)
+        model = self._load(name, version)
         self._kept.pop((name, version), None)
         return model
 
@@ -87,12 +87,10 @@ class VersionCache:
                 excess -= other.size
                 self._drop(other)
 
-    def _current(self, name: str, version: int) -> ServedModel | None:
-        model = self.get(name, version)
-        return model if model and self.is_current(model) else None
-
     def _load(self, name: str, version: int) -> ServedModel:
         """A refused checkpoint is read again only when its files change, or after a while."""
+        if (kept := self.get(name, version)) and self.is_current(kept):
+            return kept
         signature, last = self._signature(name, version), self._refusals.get((name, version))
         if last and last.signature == signature and time.monotonic() < last.until:
             raise CheckpointError(last.reason)

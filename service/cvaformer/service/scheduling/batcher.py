@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from cvaformer.api.errors import NotFiniteError, NotReadyError
 from cvaformer.data.errors import InputError
@@ -57,11 +57,6 @@ class _Job:
         return len(self.results) == len(self.items)
 
 
-class _Worker(NamedTuple):
-    fewest_tokens: int  # that must be waiting for it to take a batch
-    called: threading.Condition
-
-
 class Batcher:
     def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
         self.budget = Budget(capacity)
@@ -70,10 +65,11 @@ class Batcher:
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
         self._waiting = 0  # the tokens in the queue that no batch has taken
         self._lock = threading.Lock()
-        self._workers = [
-            _Worker(FEWEST_TOKENS_ALONGSIDE if place else 1, threading.Condition(self._lock))
+        # Each thread's condition, and the tokens that must be waiting for it to take a batch.
+        self._workers = {
+            threading.Condition(self._lock): FEWEST_TOKENS_ALONGSIDE if place else 1
             for place in range(workers)
-        ]
+        }
         self._closing = False
         self._running: list[float] = []  # when each batch under way began, oldest first
         self._threads = [
@@ -136,18 +132,18 @@ class Batcher:
     def _call_workers(self) -> None:
         for worker in self._workers:
             if self._is_needed(worker):
-                worker.called.notify()
+                worker.notify()
 
-    def _is_needed(self, worker: _Worker) -> bool:
-        return self._closing or self._waiting >= worker.fewest_tokens
+    def _is_needed(self, worker: threading.Condition) -> bool:
+        return self._closing or self._waiting >= self._workers[worker]
 
-    def _work(self, worker: _Worker) -> None:
+    def _work(self, worker: threading.Condition) -> None:
         while self._run_next_batch(worker):
             pass
 
-    def _run_next_batch(self, worker: _Worker) -> bool:
+    def _run_next_batch(self, worker: threading.Condition) -> bool:
         with self._lock:
-            worker.called.wait_for(lambda: self._is_needed(worker))
+            worker.wait_for(lambda: self._is_needed(worker))
             if self._closing:
                 return False
             runner = next(job.runner for job in self._queue if job.taken < len(job.items))

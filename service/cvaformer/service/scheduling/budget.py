@@ -1,6 +1,8 @@
 """A fixed amount of room, shared so that large claims cannot crowd out small ones."""
 
-from typing import Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from cvaformer.api.errors import OverloadedError
 
@@ -9,40 +11,36 @@ FOR_LARGE = 3 / 4  # which large claims may fill,
 LARGEST = 1 / 2  # and at which a claim stops counting, so that any fits an idle service
 
 
+@dataclass
 class Budget:
     """For use on the event loop only."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.used = 0
-        self.exhausted = False  # a small claim was refused, and nothing has been freed since
+    capacity: int
+    used: int = 0
+    exhausted: bool = False  # a small claim was refused, and nothing has been freed since
 
-    def claim(self, amount: int = 0) -> "Claim":
+    @contextmanager
+    def claim(self, amount: int = 0) -> Iterator["Claim"]:
         claim = Claim(self)
         claim.add(amount)
-        return claim
+        try:
+            yield claim
+        finally:
+            self.used -= claim.held
+            self.exhausted = False
 
 
+@dataclass
 class Claim:
-    """Holds its share until its `with` block ends."""
-
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._held = 0
+    budget: Budget
+    held: int = 0
 
     def add(self, amount: int) -> None:
-        budget = self._budget
-        held = min(self._held + amount, int(budget.capacity * LARGEST))
+        budget = self.budget
+        held = min(self.held + amount, int(budget.capacity * LARGEST))
         small = held <= budget.capacity * SMALL
-        used = budget.used + held - self._held
-        if held > self._held and used > budget.capacity * (1 if small else FOR_LARGE):
+        used = budget.used + held - self.held
+        if held > self.held and used > budget.capacity * (1 if small else FOR_LARGE):
             budget.exhausted |= small
             raise OverloadedError
-        budget.used, self._held = used, held
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._budget.used -= self._held
-        self._budget.exhausted = False
+        budget.used, self.held = used, held
