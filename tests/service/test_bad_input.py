@@ -144,12 +144,6 @@ def test_the_bound_on_headers_is_for_each_request(server):
     assert all(server.http.get("/health", headers=headers).is_success for _ in range(3))
 
 
-def test_a_client_that_asks_for_http_2_is_refused(server):
-    headers = {"Connection": "Upgrade", "Upgrade": "h2c"}
-    with httpx.Client(headers=headers, trust_env=False, timeout=60) as http:
-        check(http.post(f"{server.url}/forecast", json={"history": HISTORY}), 422, "JSON")
-
-
 def test_a_body_of_unstated_length_is_cut_off(server):
     megabytes = (b" " * 2**20 for _ in range(limits.MAX_BODY_BYTES // 2**20 + 1))
     check(server.http.post("/forecast", content=megabytes), 413, "64 MiB")

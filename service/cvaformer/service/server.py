@@ -10,15 +10,12 @@ import uvicorn
 
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.app import create_app
-from cvaformer.service.http.connection import Connection
+from cvaformer.service.http.connection import KEEP_ALIVE_SECONDS, protocol_for
 from cvaformer.service.logs import log_as_json
 from cvaformer.service.settings import ServeSettings
 from cvaformer.service.state import Service
 
 logger = logging.getLogger(__name__)
-
-# Longer than a proxy's usual 60 seconds, so that it never reuses a connection as this side closes.
-KEEP_ALIVE_SECONDS = 75
 
 
 def serve(settings: ServeSettings) -> None:
@@ -33,7 +30,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             create_app(service),
             lifespan="on",
-            http=Connection,
+            http=protocol_for(service.settings.timeout),
             ws="none",
             log_config=None,
             access_log=False,
@@ -61,16 +58,15 @@ class _Server(uvicorn.Server):
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Take the port before loading, to fail early. It refuses connections until uvicorn starts."""
+    """Take the port before loading, to fail early. Callers wait until uvicorn starts."""
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
-            host, port, type=socket.SOCK_STREAM
-        )[0]
-        listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(address)
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        dual = family == socket.AF_INET6 and socket.has_dualstack_ipv6()  # so :: takes IPv4 too
+        listener = socket.create_server(address, family=family, dualstack_ipv6=dual)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port."
         ) from error
+    # Connections inherit this. asyncio would skip it, as `create_server` names no protocol.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -1,7 +1,9 @@
 """From a body's bytes to checked requests, with one short message for what is wrong."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -9,12 +11,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from cvaformer.api.errors import TooLargeError
-from cvaformer.api.limits import MAX_BATCH_ITEMS, MAX_VALUES
+from cvaformer.api.limits import MAX_BATCH_ITEMS, MAX_KEYS, MAX_VALUES
 from cvaformer.api.schemas import ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.wording import listed, quoted
 
 _FIELDS = dict.fromkeys(ForecastRequest.model_fields).keys()
+_KEY_END = re.compile(rb'"\s*+:')  # a colon alone may be part of a time
 _TIME = "must be an ISO 8601 time in quotes, or an integer step"
 _VALUE = "must be a finite number. Write a missing value as null"
 _TIMES_GO = {"history": "end or timestamps", "future": "future_timestamps"}
@@ -26,6 +29,14 @@ def read_json(body: bytes) -> Any:
         raise TooLargeError(
             f"The body has over {MAX_VALUES:,} values. Send only the rows that the model reads, "
             "or split the batch."
+        )
+    if len(body) > MAX_KEYS and (
+        sum(map(body.count, b"[{")) > MAX_KEYS
+        or (body.count(b":") > MAX_KEYS and any(islice(_KEY_END.finditer(body), MAX_KEYS, None)))
+    ):
+        raise TooLargeError(
+            f"The body has over {MAX_KEYS:,} keys, or lists and objects. Give each variable's "
+            "values as one list, or split the batch."
         )
     try:
         return orjson.loads(body)

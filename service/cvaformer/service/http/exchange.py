@@ -3,12 +3,13 @@
 import asyncio
 import random
 import re
+import zlib
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from starlette.types import Message, Receive, Scope, Send
 
-from cvaformer.api.errors import HungUpError, ServiceError, TooLargeError
+from cvaformer.api.errors import HungUpError, InvalidError, ServiceError, TooLargeError
 from cvaformer.api.limits import MAX_BODY_BYTES
 from cvaformer.service.http.route import JsonResponse
 from cvaformer.service.scheduling.budget import Claim
@@ -31,7 +32,8 @@ class Exchange:
         claimed = int(self.headers.get(b"content-length") or 0)
         memory.add(_within_limit(claimed))
         chunks, size = [], 0
-        async for chunk in self._chunks():
+        packed = self.headers.get(b"content-encoding", b"").lower() == b"gzip"
+        async for chunk in _gunzip(self._chunks()) if packed else self._chunks():
             chunks.append(chunk)
             if (size := size + len(chunk)) > claimed:
                 memory.add(_within_limit(size) - claimed)
@@ -73,6 +75,19 @@ class Exchange:
             if message["type"] == "http.disconnect":
                 raise HungUpError
             yield message["body"]
+
+
+async def _gunzip(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """In small pieces, since a few kilobytes may unpack to gigabytes."""
+    stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    with suppress(zlib.error):
+        async for chunk in chunks:
+            while chunk and not stream.unused_data:
+                yield stream.decompress(chunk, PIECE_BYTES)
+                chunk = stream.unconsumed_tail
+                await asyncio.sleep(0)
+    if not stream.eof or stream.unused_data:
+        raise InvalidError("The body is not one whole gzip stream, as Content-Encoding says.")
 
 
 def _within_limit(size: int) -> int:
