@@ -2,6 +2,7 @@
 
 import errno
 import sys
+from http import HTTPStatus
 
 import typer
 
@@ -23,9 +24,12 @@ app.command()(evaluate.evaluate)
 app.command()(serve.serve)
 app.add_typer(models.app, name="models")
 
+# Wrong paths and permissions. Any other failure of a disk or a network may pass.
+_MISTAKES = {"ENOENT", "EEXIST", "EISDIR", "ENOTDIR", "ENAMETOOLONG", "EACCES", "EPERM", "EROFS"}
+
 
 def main() -> None:
-    """Exit 2 for a mistake that the user can mend, and 1 when the disk is full."""
+    """Exit 2 for a mistake that the user must mend, and 1 where trying again may work."""
     try:
         app()
     except InputError as error:
@@ -38,4 +42,5 @@ def main() -> None:
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         typer.echo(f"Error: {error.strerror or error}{place}", err=True)
-        sys.exit(1 if error.errno == errno.ENOSPC else 2)
+        wrong_key = getattr(error, "status", None) == HTTPStatus.UNAUTHORIZED
+        sys.exit(2 if wrong_key or errno.errorcode.get(error.errno or 0) in _MISTAKES else 1)

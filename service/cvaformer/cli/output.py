@@ -1,9 +1,14 @@
 """Writing a command's files."""
 
 import io
+import os
 import re
+import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from cvaformer.data.errors import InputError
@@ -29,6 +34,23 @@ def check_destination(path: Path | None, flag: str, endings: tuple[str, ...], ta
         raise InputError(f"{flag} would overwrite the table itself. Give another name.")
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft of the same name, which replaces `path` only if the block succeeds."""
+    target = path.resolve()
+    renamable = (
+        target.is_file() and os.access(target.parent, os.W_OK) and not os.path.ismount(target)
+    )
+    if target.exists() and not renamable:  # a pipe, or a lone file mounted in a container
+        yield path
+        return
+    with TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+        yield (draft := Path(folder, path.name))
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
 def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
     """CSV on standard output, unless there is a path."""
     import pandas as pd
@@ -37,7 +59,8 @@ def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
 
     ending = path.suffix.lower() if path else ""
     if path and ending == ".parquet":
-        frame.to_parquet(path, index=False)
+        with replacing(path) as draft:
+            frame.to_parquet(draft, index=False)
         return
     text = frame.copy()
     for column in frame.columns.intersection(["id", "variable", "timestamp"]):
@@ -51,7 +74,8 @@ def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
     separator = "\t" if ending == ".tsv" else ","
     if path is None and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of an id
-    text.to_csv(path or sys.stdout, sep=separator, index=False, lineterminator="\n")
+    with replacing(path) if path else nullcontext(sys.stdout) as destination:
+        text.to_csv(destination, sep=separator, index=False, lineterminator="\n")
 
 
 def _as_text(name: str) -> str:
