@@ -2,7 +2,9 @@
 ARG PYTHON_IMAGE=python:3.11-slim
 
 FROM ${PYTHON_IMAGE} AS base
+# GKE mounts the GPU's driver in /usr/local/nvidia, and leaves the search path to the image.
 ENV PYTHONUNBUFFERED=1 \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PIP_NO_CACHE_DIR=1 \
     PIP_ROOT_USER_ACTION=ignore \
     CVAFORMER_MODELS=/models
@@ -24,8 +26,10 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --constraint constraints.txt --no-deps ${TORCH_INDEX:+--index-url $TORCH_INDEX} torch
 COPY --from=wheel /opt/cvaformer/dist dist
 RUN pip install --constraint constraints.txt dist/*.whl
+# torch would send some CUDA products to Triton, which needs a C compiler that the image lacks.
 ENV HF_HOME=/cache \
-    HF_HUB_DISABLE_TELEMETRY=1
+    HF_HUB_DISABLE_TELEMETRY=1 \
+    TORCH_DISABLE_NATIVE_JIT=1
 USER 10001
 WORKDIR /home/cvaformer
 CMD ["--help"]

@@ -41,6 +41,11 @@ def test_every_image_that_is_built_exists_and_drops_root(cpu, gpu):
         assert "USER 10001" in STAGES[build["target"]]
 
 
+def test_the_gpu_images_find_the_driver_and_need_no_compiler():
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in STAGES["base"]
+    assert "TORCH_DISABLE_NATIVE_JIT=1" in STAGES["train"]
+
+
 def test_the_server_waits_for_a_model_and_cannot_change_it(cpu):
     trainer, server = cpu["trainer"], cpu["server"]
     assert server["depends_on"]["trainer"]["condition"] == "service_completed_successfully"

@@ -73,19 +73,31 @@ def test_the_gpu_overlay_changes_both_pods(gpu):
         assert {"name": "CVAFORMER_DEVICE", "value": "cuda"} in container["env"]
 
 
+def run_job(base, tmp_path, models, trained=0, pruned=0):
+    """The nightly job's script, with a `cvaformer` that prints its arguments."""
+    recorder = tmp_path / "cvaformer"
+    recorder.write_text(f'#!/bin/sh\necho "$@"\n[ $1 = train ] && exit {trained}\nexit {pruned}\n')
+    recorder.chmod(0o755)
+    (container,) = pods(base)[1]["spec"]["containers"]
+    variables = {"PATH": f"{tmp_path}:{os.defpath}", "CVAFORMER_MODELS": models}
+    variables |= only(base, "ConfigMap")["data"]
+    command = container["command"] + container["args"]
+    return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+
+def test_a_volume_that_the_job_cannot_write_fails_it_with_the_cure(base, tmp_path):
+    done = run_job(base, tmp_path, tmp_path / "absent")  # which even root cannot write
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "chown -R 10001:10001" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("trained", "pruned", "status"), [(0, 0, 0), (3, 0, 3), (1, 2, 1), (0, 2, 2)]
 )
 def test_the_nightly_job_always_prunes_and_reports_the_first_failure(
     base, tmp_path, trained, pruned, status
 ):
-    recorder = tmp_path / "cvaformer"
-    recorder.write_text(f'#!/bin/sh\necho "$@"\n[ $1 = train ] && exit {trained}\nexit {pruned}\n')
-    recorder.chmod(0o755)
-    (container,) = pods(base)[1]["spec"]["containers"]
-    variables = only(base, "ConfigMap")["data"] | {"PATH": f"{tmp_path}:{os.defpath}"}
-    command = container["command"] + container["args"]
-    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    done = run_job(base, tmp_path, tmp_path, trained, pruned)
     assert done.returncode == status
     train, prune = map(parsed, done.stdout.splitlines())
     assert (train["name"], train["horizon"]) == ("load", 24)

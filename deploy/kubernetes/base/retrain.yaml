@@ -36,6 +36,11 @@ spec:
               # Pruning runs however training ends, so a full volume can recover.
               args:
                 - |
+                  if [ ! -w "$CVAFORMER_MODELS" ]; then
+                    echo "User 10001 cannot write to the models volume: fsGroup is not applied to NFS." \
+                      "On the file server, run chown -R 10001:10001 on the exported folder." >&2
+                    exit 2
+                  fi
                   cvaformer train "$TABLE" --name "$MODEL" $TRAIN_FLAGS
                   trained=$?
                   cvaformer models prune "$MODEL" --keep "$KEEP"
