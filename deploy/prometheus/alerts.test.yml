@@ -52,6 +52,51 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: 5% of forecasts fail or time out. Read the log. }
 
+  - name: batches that the engine fails are errors, although they answer 200
+    interval: 1m
+    input_series:
+      - { series: 'cvaformer_requests_total{route="/forecast/batch", status="200"}', values: 0+50x40 }
+      - { series: 'cvaformer_requests_total{route="/forecast/batch", status="500"}', values: 0x40 }
+      - { series: cvaformer_batch_requests_failed_total, values: 0x20 50+50x19 }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: CvaformerErrors }
+      - eval_time: 40m
+        alertname: CvaformerErrors
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: 100% of forecasts fail or time out. Read the log. }
+
+  - name: a volume that stays away, but not one that was remounted
+    interval: 1m
+    input_series:
+      - { series: 'cvaformer_models_folder_missing{instance="a"}', values: 1x10 }
+      - { series: 'cvaformer_models_folder_missing{instance="b"}', values: 0x7 1x2 }
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: CvaformerModelsFolderMissing
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: a serves from memory, and would have no model after a restart. Mount its volume.
+
+  - name: hourly rows that are 8 days old, but not 6, nor monthly ones of 60, nor the demo's
+    interval: 1m
+    input_series:
+      - { series: 'cvaformer_model_data_age_seconds{model="stale"}', values: 691200x70 }
+      - { series: 'cvaformer_model_step_seconds{model="stale"}', values: 3600x70 }
+      - { series: 'cvaformer_model_data_age_seconds{model="fresh"}', values: 518400x70 }
+      - { series: 'cvaformer_model_step_seconds{model="fresh"}', values: 3600x70 }
+      - { series: 'cvaformer_model_data_age_seconds{model="monthly"}', values: 5184000x70 }
+      - { series: 'cvaformer_model_step_seconds{model="monthly"}', values: 2629800x70 }
+      - { series: 'cvaformer_model_data_age_seconds{model="demo"}', values: 5184000x70 }
+      - { series: 'cvaformer_model_step_seconds{model="demo"}', values: 3600x70 }
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: CvaformerStaleModel
+        exp_alerts:
+          - exp_labels: { severity: warning, model: stale }
+            exp_annotations: { summary: stale has learned from no recent rows. Check its table and the nightly job. }
+
   - name: saturated by a full queue or by refusals
     interval: 1m
     input_series:

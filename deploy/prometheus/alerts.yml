@@ -18,9 +18,11 @@ groups:
         annotations:
           summary: Over 1% of forecasts take more than a second. If they wait in the queue, add replicas.
 
+      # A batch answers 200 even when the engine fails its forecasts, so those are counted apart.
       - alert: CvaformerErrors
         expr: |
-          sum(rate(cvaformer_requests_total{route=~"/forecast.*", status=~"5.."}[5m]))
+          sum(rate(cvaformer_requests_total{route=~"/forecast.*", status=~"5.."}[5m])
+            or rate(cvaformer_batch_requests_failed_total[5m]))
             / sum(rate(cvaformer_requests_total{route=~"/forecast.*"}[5m])) > 0.01
         for: 5m
         labels: { severity: critical }
@@ -46,8 +48,25 @@ groups:
         annotations:
           summary: "The promoted version of {{ $labels.model }} is not served. The log says why."
 
+      - alert: CvaformerModelsFolderMissing
+        expr: cvaformer_models_folder_missing > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} serves from memory, and would have no model after a restart. Mount its volume."
+
   - name: cvaformer-forecasts
     rules:
+      # Three steps of grace, since a month's row is dated at its start and arrives after its end.
+      - alert: CvaformerStaleModel
+        expr: |
+          max by (model) (cvaformer_model_data_age_seconds{model!="demo"}
+            > 7 * 86400 + 3 * cvaformer_model_step_seconds)
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model }} has learned from no recent rows. Check its table and the nightly job."
+
       - alert: CvaformerWorseThanNaive
         expr: |
           sum by (model) (increase(cvaformer_live_error_total[1d]))

@@ -94,7 +94,7 @@ def assert_same(got, expected):
 
 
 @pytest.mark.parametrize(
-    ("fault", "value", "status"), [("none", 1e308, 422), ("nan", None, 422), ("raise", None, 500)]
+    ("fault", "value", "status"), [("none", 1e308, 422), ("nan", None, 500), ("raise", None, 500)]
 )
 def test_a_request_that_fails_in_the_network_fails_alone(engine, call, site, fault, value, status):
     good, bad = request_for(site.tail(48)), request_for(site.tail(48))

@@ -89,15 +89,15 @@ def test_health_fails_while_the_engine_does_but_not_for_a_request(models, faults
 
     request_body["history"]["load"][5] = None
     with running_server(models, **faults.server_arguments) as server:
-        for on_a_gap, on_everything, status in (("raise", "break", 500), ("nan", "all-nan", 422)):
+        for on_a_gap, on_everything in (("raise", "break"), ("nan", "all-nan")):
             batches = server.metric("batch_size_count")
             faults.set(on_a_gap)
-            assert post() == status
+            assert post() == 500
             wait_for(lambda n=batches: server.metric("batch_size_count") == n + 3, "the examples")
             assert probes() == {200}
 
             faults.set(on_everything)
-            assert post() == status
+            assert post() == 500
             wait_for(lambda: probes() == {503})
             assert "own example" in server.http.get("/health").text
 

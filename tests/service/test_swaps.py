@@ -107,7 +107,7 @@ def test_pinned_versions_load_on_demand_and_make_way(server, store, publish, ver
     assert "no promoted version" in unpromoted.json()["error"]["message"]
 
     assert [version_of(server, "pinned", version=each) for each in (1, 1, 2, 1)] == [1, 1, 2, 1]
-    assert server.log_text().count("Loaded pinned:1") == 2
+    assert wait_for(lambda: server.log_text().count("Loaded pinned:1") == 2)
     assert server.http.get("/models/pinned?version=3").json()["version"] == 3
     every = [request_for(site.tail(48), model="pinned", version=each) for each in range(1, 7)]
     assert server.http.post("/forecast/batch", json={"requests": every}).status_code == 413

@@ -93,8 +93,8 @@ class DeadlineError(ServiceError):
     status, code = 504, "timeout"
 
 
-class NotFiniteError(InputError):
-    """Either the request's values or the engine are at fault. A health check finds out which."""
+class NotFiniteError(ServiceError):
+    """The engine gave NaN or infinity for input that had passed every check."""
 
 
 # What any route that takes a body may answer, once past the key and the method.

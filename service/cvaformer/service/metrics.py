@@ -7,6 +7,8 @@ from typing import NamedTuple
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from cvaformer.service.logs import DROPPED_LINES
+
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 WINDOWS = tuple(2**power for power in range(11))
 VERSIONS_KEPT = 4  # of each model's live series, since nightly training adds a version a day
@@ -41,6 +43,7 @@ class Metrics:
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector("cvaformer", registry=self.registry)
+        self.registry.register(DROPPED_LINES)
         counter = partial(Counter, namespace="cvaformer", registry=self.registry)
         gauge = partial(Gauge, namespace="cvaformer", registry=self.registry)
         histogram = partial(
@@ -54,6 +57,8 @@ class Metrics:
         self.batch_size = histogram("batch_size", "Windows in a batch.", buckets=WINDOWS)
         self.queue_tokens = gauge("queue_tokens", "Work accepted and not yet answered.")
         self.queue_capacity = gauge("queue_capacity_tokens", "The most work accepted.")
+        self.batches_failed = counter("batch_requests_failed", "Batches with an internal error.")
+        self.folder_missing = gauge("models_folder_missing", "1 while it is empty or unreadable.")
         self._by_version = [counter(*each, ["model", "version"]) for each in _LIVE_HELP.items()]
         self._forecasts = counter(
             "live_forecasts", "Forecasts kept for scoring.", ["model", "version", "outcome"]

@@ -11,7 +11,7 @@ import uvicorn
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.app import create_app
 from cvaformer.service.http.connection import KEEP_ALIVE_SECONDS, protocol_for
-from cvaformer.service.logs import log_as_json
+from cvaformer.service.logs import HANDLER, log_as_json
 from cvaformer.service.settings import ServeSettings
 from cvaformer.service.state import Service
 
@@ -20,9 +20,9 @@ logger = logging.getLogger(__name__)
 
 def serve(settings: ServeSettings) -> None:
     log_as_json(settings.log_level)
-    with _bind(settings.host, settings.port) as listener:
+    with HANDLER.writing(), _bind(settings.host, settings.port) as listener:
         _Server(Service(settings)).run([listener])
-    logger.info("Stopped")
+        logger.info("Stopped")
 
 
 class _Server(uvicorn.Server):

@@ -7,7 +7,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from cvaformer.api import schemas
-from cvaformer.api.errors import InvalidError, NotReadyError, UnknownError
+from cvaformer.api.errors import InvalidError, NotReadyError, ServiceError, UnknownError
 from cvaformer.service.http.openapi import build_schema
 from cvaformer.service.http.route import JsonResponse, Route, service_of
 
@@ -23,8 +23,13 @@ async def forecast(request: Request) -> Response:
 
 async def forecast_batch(request: Request) -> Response:
     """Many forecasts in one call. Each result is a forecast or an error."""
-    answer = await service_of(request).forecasting.batch(request.state.body, request.state.memory)
+    service = service_of(request)
+    answer = await service.forecasting.batch(request.state.body, request.state.memory)
     request.state.log.update(items=len(answer["results"]))
+    if any(
+        each["error"]["code"] == ServiceError.code for each in answer["results"] if "error" in each
+    ):
+        service.metrics.batches_failed.inc()  # its status is 200, which the error alert would miss
     return JsonResponse(answer)
 
 

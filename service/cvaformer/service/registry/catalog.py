@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from prometheus_client import Metric
@@ -23,6 +23,13 @@ from cvaformer.service.settings import ServeSettings
 logger = logging.getLogger(__name__)
 
 NO_MODEL = "No model is loaded. Train one with `cvaformer train` or `cvaformer demo`."
+_GAUGES = {
+    "checkpoint_refused": "1 while the promoted version is refused.",
+    "model_info": "1 for each version being served.",
+    "model_data_age_seconds": "Since its last row of training, or its creation if undated.",
+    "model_step_seconds": "About the time between its rows; 0 if they are undated.",
+}
+_UNIT_SECONDS = {"microsecond": 1e-6, "day": 86_400, "business day": 120_960, "month": 2_629_800}
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Catalog:
         self._store = ModelStore(settings.models)
         self._cache = VersionCache(self._store, settings)
         self._loader = ThreadPoolExecutor(1, "loader")
+        self._missing = False
+        metrics.folder_missing.set_function(lambda: self._missing)
         metrics.registry.register(self)
 
     def load(self) -> None:
@@ -106,22 +115,37 @@ class Catalog:
             f"Model {quoted(entry.name)} has no promoted version. Give version, or promote one."
         )
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> list[Metric]:
         """The gauges of models, read at each scrape so that none outlives its version."""
-        info = Metric("cvaformer_model_info", "1 for each version being served.", "gauge")
-        refused = Metric("cvaformer_checkpoint_refused", "1 if the promoted one is not.", "gauge")
+        gauges = [Metric(f"cvaformer_{name}", text, "gauge") for name, text in _GAUGES.items()]
+        refused, info, age, step = gauges
         for entry in self.entries.values():
             refused.add_sample(refused.name, {"model": entry.name}, entry.refused is not None)
-            if entry.served:
-                info.add_sample(info.name, _labels(entry.served), 1)
-        yield from (info, refused)
+            if model := entry.served:
+                labels = {"model": model.name, "version": str(model.version)}
+                unit, size = model.layout.grid.step
+                info.add_sample(info.name, _labels(model), 1)
+                age.add_sample(age.name, labels, _data_age(model))
+                step.add_sample(step.name, labels, size * _UNIT_SECONDS.get(unit, 0))
+        return gauges
 
     def _refresh(self, *, starting: bool = False) -> None:
-        if not self._store.root.is_dir():
-            return  # a volume that has gone away is no reason to stop serving
-        for name in self._store.names():
+        try:
+            names = self._store.names()
+        except OSError:
+            if not self.served:
+                raise
+            names = []
+        # An unmounted volume leaves an empty folder, which is no reason to stop serving.
+        missing = bool(self.served) and not names
+        if missing and not self._missing:
+            logger.warning("%s has no models now. Is its volume mounted?", self._store.root)
+        self._missing = missing
+        if missing:
+            return
+        for name in names:
             self._put(name, self._look_at(name, starting))
-        for name in self.entries:
+        for name in self.entries.keys() - names:
             if not self._store.folder(name).exists():
                 self._put(name, None)
         self._cache.tidy()
@@ -165,6 +189,13 @@ class Catalog:
             self._metrics.forget(name)
         elif entry.refused and entry.refused != (before and before.refused):
             logger.warning("The promoted version of %s is not served: %s", name, entry.refused)
+
+
+def _data_age(model: ServedModel) -> float:
+    """A time with no offset is taken for UTC, which is at most hours out."""
+    through = model.manifest.fitted_through
+    last = datetime.fromisoformat(through) if isinstance(through, str) else model.manifest.created
+    return (datetime.now(UTC) - last.replace(tzinfo=last.tzinfo or UTC)).total_seconds()
 
 
 def _labels(model: ServedModel) -> dict[str, str]:

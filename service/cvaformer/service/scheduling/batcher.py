@@ -12,7 +12,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from cvaformer.api.errors import NotFiniteError, NotReadyError
+from cvaformer.api.errors import NotReadyError
 from cvaformer.data.errors import InputError
 from cvaformer.model.engines.halving import run_in_halves
 from cvaformer.service.metrics import Metrics
@@ -198,9 +198,7 @@ def _logged(error: Exception) -> Exception:
 
 
 def _may_be_engine_fault(result: Any) -> bool:
-    if isinstance(result, InputError):
-        return isinstance(result, NotFiniteError)
-    return isinstance(result, Exception)
+    return isinstance(result, Exception) and not isinstance(result, InputError)
 
 
 def _wake(jobs: Sequence[_Job]) -> None:
