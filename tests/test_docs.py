@@ -26,6 +26,7 @@ from tests.tiny import CONFIGS, skip_export
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RELEASED = sorted(ROOT.glob("tests/frozen/examples-*.txt"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 ADDRESS = re.compile(r"(http://)?(localhost|127\.0\.0\.1):8000")
 # These install or deploy, or only matter to a shell. A line that is none of them must run.
@@ -100,7 +101,8 @@ def reader(tmp_path, monkeypatch, backbone, site):
         yield Reader(server, monkeypatch)
 
 
-def test_every_example_runs(reader, capsys):
+@pytest.mark.parametrize("pages", [PAGES, RELEASED], ids=["today", "released"])
+def test_every_example_runs(reader, capsys, pages):
     reader.sh("cvaformer demo --if-empty")  # what `make serve` does
     printed = capsys.readouterr().out
     assert "synthetic" in printed
@@ -108,7 +110,7 @@ def test_every_example_runs(reader, capsys):
     reader.sh("cvaformer demo --if-empty")
     assert capsys.readouterr() == ("", "")
 
-    blocks = [(page, *block) for page in PAGES for block in BLOCK.findall(page.read_text("utf-8"))]
+    blocks = [(page, *block) for page in pages for block in BLOCK.findall(page.read_text("utf-8"))]
     for page, language, text in blocks:
         if language not in ("", "text") and not SKIPPED_BLOCK.search(text):
             print(f"{page.name}:\n{text}")  # a failure's output then ends with its block

@@ -21,6 +21,10 @@ CONFIGS = {
         "segments": {**QUICK, "learning_rate": 3e-3},
     },
 }
+THOROUGH = CONFIGS["default"] | {
+    "steps": {"rounds": 3, "round_steps": 80, "batch": 64, "learning_rate": 0.01},
+    "held_out_tokens": 2000,
+}
 
 
 def save_backbone(folder):

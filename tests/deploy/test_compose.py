@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,11 @@ def test_every_image_that_is_built_exists_and_drops_root(cpu, gpu):
     assert {build["target"] for build in built} == {"train", "serve", "serve-gpu"}
     for build in built:
         assert "USER 10001" in STAGES[build["target"]]
+
+
+def test_the_gpu_images_find_the_driver_and_need_no_compiler():
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in STAGES["base"]
+    assert "TORCH_DISABLE_NATIVE_JIT=1" in STAGES["train"]
 
 
 def test_the_server_waits_for_a_model_and_cannot_change_it(cpu):
@@ -79,4 +85,4 @@ def test_every_variable_in_the_deployment_files_is_a_setting():
     files = [ROOT / "Dockerfile", ROOT / "docker-compose.yml", *DEPLOY.rglob("*.y*ml")]
     used = {name for file in files for name in re.findall(r"CVAFORMER_(\w+)", file.read_text())}
     assert "DEVICE" in used
-    assert used <= {name.upper() for name in ServeSettings.model_fields}
+    assert used <= {setting.name.upper() for setting in fields(ServeSettings)}

@@ -8,6 +8,7 @@ from cvaformer.data.forecasts import ForecastWarning
 from cvaformer.evaluation.verdict import describe_training
 from cvaformer.model.networks.settings import Lead
 from cvaformer.training import train
+from tests.tiny import THOROUGH
 
 DAYS = pd.date_range("2022-01-03", periods=900, freq="D", name="date")
 
@@ -30,7 +31,10 @@ def leads(checkpoint):
 
 def test_leaders_are_found_and_cut_the_error(fit):
     table = shop(visits=7, quotes=12)
-    led, alone = (fit(each, horizon=7, targets=["sales"]) for each in (table, table[["sales"]]))
+    led, alone = (
+        fit(each, horizon=7, targets=["sales"], config=THOROUGH)
+        for each in (table, table[["sales"]])
+    )
     assert leads(led.checkpoint) == {
         Lead(target="sales", leader="visits", lag=7),
         Lead(target="sales", leader="quotes", lag=12),

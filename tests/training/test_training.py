@@ -13,12 +13,7 @@ from cvaformer.training import train
 from cvaformer.training.export import graphs as export
 from cvaformer.training.fit import loop
 from cvaformer.training.fit.objectives.branches import BranchObjective
-from tests.tiny import CONFIGS, QUICK, module_of, train_tiny
-
-THOROUGH = CONFIGS["default"] | {
-    "steps": {"rounds": 3, "round_steps": 80, "batch": 64, "learning_rate": 0.01},
-    "held_out_tokens": 2000,
-}
+from tests.tiny import CONFIGS, QUICK, THOROUGH, module_of, train_tiny
 
 
 def weights(forecaster):

@@ -14,7 +14,7 @@ from cvaformer.cli.flags import (
     TableArgument,
     with_table_flags,
 )
-from cvaformer.cli.output import check_destination
+from cvaformer.cli.output import check_destination, replacing
 
 
 @with_table_flags
@@ -41,5 +41,6 @@ def evaluate(
     if report:
         from cvaformer.evaluation.report.page import render_report
 
-        report.write_text(render_report(result), encoding="utf-8")
+        with replacing(report) as draft:
+            draft.write_text(render_report(result), encoding="utf-8")
         typer.echo(f"Wrote {report}", err=True)

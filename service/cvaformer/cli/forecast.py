@@ -15,7 +15,7 @@ from cvaformer.cli.flags import (
     numbers_in,
     with_table_flags,
 )
-from cvaformer.cli.output import TABLE_ENDINGS, check_destination, write_forecasts
+from cvaformer.cli.output import TABLE_ENDINGS, check_destination, replacing, write_forecasts
 
 MOST_WARNINGS = 50
 
@@ -58,7 +58,8 @@ def forecast(
     if plot:
         from cvaformer.evaluation.report.forecast_plot import plot_forecasts
 
-        plot_forecasts(result.table, result.frame, plot)
+        with replacing(plot) as draft:
+            plot_forecasts(result.table, result.frame, draft)
     for line in by_id(result.warnings[:MOST_WARNINGS]):
         typer.echo(f"Warning: {line}", err=True)
     if len(result.warnings) > MOST_WARNINGS:

@@ -5,7 +5,10 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
+
+from prometheus_client import Metric
 
 from cvaformer.api.errors import NotReadyError
 from cvaformer.data.errors import InputError, NotFoundError
@@ -20,6 +23,13 @@ from cvaformer.service.settings import ServeSettings
 logger = logging.getLogger(__name__)
 
 NO_MODEL = "No model is loaded. Train one with `cvaformer train` or `cvaformer demo`."
+_GAUGES = {
+    "checkpoint_refused": "1 while the promoted version is refused.",
+    "model_info": "1 for each version being served.",
+    "model_data_age_seconds": "Since its last row of training, or its creation if undated.",
+    "model_step_seconds": "About the time between its rows; 0 if they are undated.",
+}
+_UNIT_SECONDS = {"microsecond": 1e-6, "day": 86_400, "business day": 120_960, "month": 2_629_800}
 
 
 @dataclass(frozen=True)
@@ -46,11 +56,14 @@ class Catalog:
         self._store = ModelStore(settings.models)
         self._cache = VersionCache(self._store, settings)
         self._loader = ThreadPoolExecutor(1, "loader")
+        self._missing = False
+        metrics.folder_missing.set_function(lambda: self._missing)
+        metrics.registry.register(self)
 
     def load(self) -> None:
         """The first look at the folder, in which a wrong setting is an error."""
         self._loader.submit(self._refresh, starting=True).result()
-        if not self.ready:
+        if not self.served:
             logger.warning("%s Watching %s.", NO_MODEL, self._store.root)
         elif self._settings.default_model:
             self.entry(self._settings.default_model)
@@ -64,8 +77,8 @@ class Catalog:
                 logger.exception("Could not read the models folder")
 
     @property
-    def ready(self) -> bool:
-        return any(entry.served for entry in self.entries.values())
+    def served(self) -> list[ServedModel]:
+        return [entry.served for entry in self.entries.values() if entry.served]
 
     @property
     def default(self) -> str | None:
@@ -102,12 +115,37 @@ class Catalog:
             f"Model {quoted(entry.name)} has no promoted version. Give version, or promote one."
         )
 
+    def collect(self) -> list[Metric]:
+        """The gauges of models, read at each scrape so that none outlives its version."""
+        gauges = [Metric(f"cvaformer_{name}", text, "gauge") for name, text in _GAUGES.items()]
+        refused, info, age, step = gauges
+        for entry in self.entries.values():
+            refused.add_sample(refused.name, {"model": entry.name}, entry.refused is not None)
+            if model := entry.served:
+                labels = {"model": model.name, "version": str(model.version)}
+                unit, size = model.layout.grid.step
+                info.add_sample(info.name, _labels(model), 1)
+                age.add_sample(age.name, labels, _data_age(model))
+                step.add_sample(step.name, labels, size * _UNIT_SECONDS.get(unit, 0))
+        return gauges
+
     def _refresh(self, *, starting: bool = False) -> None:
-        if not self._store.root.is_dir():
-            return  # a volume that has gone away is no reason to stop serving
-        for name in self._store.names():
+        try:
+            names = self._store.names()
+        except OSError:
+            if not self.served:
+                raise
+            names = []
+        # An unmounted volume leaves an empty folder, which is no reason to stop serving.
+        missing = bool(self.served) and not names
+        if missing and not self._missing:
+            logger.warning("%s has no models now. Is its volume mounted?", self._store.root)
+        self._missing = missing
+        if missing:
+            return
+        for name in names:
             self._put(name, self._look_at(name, starting))
-        for name in self.entries:
+        for name in self.entries.keys() - names:
             if not self._store.folder(name).exists():
                 self._put(name, None)
         self._cache.tidy()
@@ -141,29 +179,25 @@ class Catalog:
         others = {other: each for other, each in self.entries.items() if other != name}
         self.entries = dict(sorted((others | {name: entry} if entry else others).items()))
         old, new = before and before.served, entry and entry.served
-        if old is not new:
-            if old:
-                self._metrics.model_info.remove(*_labels(old).values())
-            if new:
-                self._metrics.model_info.labels(**_labels(new)).set(1)
-                self._metrics.live(name, new.version)
-                running = f"{new.engine.name} on {new.engine.device}"
-                logger.info("Serving %s:%d with %s", name, new.version, running, extra=_labels(new))
-            if old:  # last, so that a scrape does not find the model with no version meanwhile
-                self._cache.retire(old)
+        if new and new is not old:
+            self._metrics.live(name, new.version)
+            running = f"{new.engine.name} on {new.engine.device}"
+            logger.info("Serving %s:%d with %s", name, new.version, running, extra=_labels(new))
+        if old and old is not new:
+            self._cache.retire(old)
         if entry is None:
             self._metrics.forget(name)
-            return
-        self._metrics.checkpoint_refused.labels(name).set(entry.refused is not None)
-        if entry.refused and entry.refused != (before and before.refused):
+        elif entry.refused and entry.refused != (before and before.refused):
             logger.warning("The promoted version of %s is not served: %s", name, entry.refused)
 
 
-def _labels(model: ServedModel) -> dict[str, str | int]:
-    engine = model.engine
-    return {
-        "model": model.name,
-        "version": model.version,
-        "engine": engine.name,
-        "device": engine.device,
-    }
+def _data_age(model: ServedModel) -> float:
+    """A time with no offset is taken for UTC, which is at most hours out."""
+    through = model.manifest.fitted_through
+    last = datetime.fromisoformat(through) if isinstance(through, str) else model.manifest.created
+    return (datetime.now(UTC) - last.replace(tzinfo=last.tzinfo or UTC)).total_seconds()
+
+
+def _labels(model: ServedModel) -> dict[str, str]:
+    running = {"engine": model.engine.name, "device": model.engine.device}
+    return {"model": model.name, "version": str(model.version), **running}

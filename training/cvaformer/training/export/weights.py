@@ -33,7 +33,7 @@ def write_graph(path: Path, model: ir.Model) -> None:
                 0,
                 len(content),
                 tensor.dtype,
-                shape=ir.Shape(tensor.shape),
+                shape=ir.Shape(tensor.numpy().shape),
                 name=value.name or name,
             )
     ir.save(model, path)
