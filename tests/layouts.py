@@ -16,6 +16,8 @@ def plain_layout(variables, *, lookback, horizon):
         calendar=(False, False, False),
         many_series=False,
         scaling=dict.fromkeys(variables, (0.0, 1.0)),
-        non_negative=(),
+        bounds={},
+        seen_bounds={},
+        screening=None,
         mean_targets=(),
     )

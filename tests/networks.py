@@ -58,6 +58,7 @@ def random_inputs(variables=4):
         past=past,
         observed=torch.ones_like(past),
         priors=torch.randn(3, variables, 3),
+        state=torch.zeros(3, variables, 2),
         calendar=torch.zeros(3, 12, 3, dtype=torch.long),
         known=torch.zeros(3, 0, 60),
         targets=torch.arange(variables).expand(3, -1),

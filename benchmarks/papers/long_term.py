@@ -85,5 +85,5 @@ def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
         point="median" if published and recipe.point == "auto" else None,
     )
     if published:
-        layout = layout.changed(non_negative=())
+        layout = layout.changed(seen_bounds={})
     return WindowCutter(table, layout), recipe

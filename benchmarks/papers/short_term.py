@@ -82,7 +82,9 @@ def _cutter(series: Sequence[Floats], model: Model) -> WindowCutter:
         calendar=(False, False, False),
         many_series=True,
         scaling={"y": (0.0, 1.0)},
-        non_negative=(),
+        bounds={},
+        seen_bounds={},
+        screening=None,
         mean_targets=(),
     )
     return WindowCutter(table, layout)

@@ -92,6 +92,7 @@ def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
         random.normal(size=(windows, len(layout.columns), layout.lookback)),
         random.normal(size=(windows, len(layout.known), layout.horizon)),
         np.full((windows, layout.lookback + layout.horizon), np.nan),
+        np.full(windows, None),
     )
     return prepare(layout, batch).inputs
 

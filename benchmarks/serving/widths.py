@@ -50,7 +50,8 @@ def _write(folder: Path, original: Checkpoint, variables: int) -> None:
         "variables": names,
         "targets": names,
         "known": (),
-        "non_negative": (),
+        "bounds": {},
+        "seen_bounds": {},
         "mean_targets": (),
         "scaling": dict.fromkeys(names, (LEVEL.mean, LEVEL.std)),
     }

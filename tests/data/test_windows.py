@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from cvaformer.data.gaps import seasonal_naive
 from cvaformer.data.local_clock import calendar, local_clock
-from cvaformer.data.naive import seasonal_naive
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter, Windows

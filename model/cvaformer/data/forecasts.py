@@ -1,6 +1,8 @@
 """The forecasts of a table as one long DataFrame, whether made here or by a server."""
 
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +11,11 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.layout import points
 from cvaformer.data.table import Table
-from cvaformer.data.wording import counted
+from cvaformer.data.wording import counted, listed
+
+_PARTICULARS = re.compile(r"""[\d:'"].*""")  # from a message's first name or number on
 
 
 class ForecastWarning(UserWarning):
@@ -41,7 +46,7 @@ class TableForecasts:
         if self.failures:
             raise PartialForecastError(self)
         if self.warnings:
-            warnings.warn(_some(by_id(self.warnings)), ForecastWarning, stacklevel=3)
+            warnings.warn(" ".join(summarised(self.warnings)), ForecastWarning, stacklevel=3)
         return self.frame
 
 
@@ -49,11 +54,24 @@ def by_id(messages: Sequence[tuple[str | None, str]]) -> list[str]:
     return [text if id_ is None else f"id {id_!r}: {text}" for id_, text in messages]
 
 
+def summarised(messages: Sequence[tuple[str | None, str]]) -> list[str]:
+    """One line for each kind of message, however many ids got it."""
+    kinds: dict[object, list[tuple[str | None, str]]] = defaultdict(list)
+    for id_, text in messages:
+        kinds[text if id_ is None else (_PARTICULARS.sub("", text),)].append((id_, text))
+    lines = []
+    for first, *others in kinds.values():
+        alike = f" The like holds for {counted(len(others), 'more id')}: " if others else ""
+        lines.append(by_id([first])[0] + (alike and f"{alike}{listed([i for i, _ in others], 5)}."))
+    return lines
+
+
 def gather_forecasts(
     table: Table,
     *,
     origins: Ints,
     targets: Sequence[str],
+    mean_targets: Sequence[str],
     levels: Sequence[float],
     values: Floats,
     notes: dict[int, list[str]],
@@ -78,6 +96,7 @@ def gather_forecasts(
     )
     frame.insert(0, "variable", pd.Index(list(targets)).take(target))
     frame.insert(0, "timestamp", times.take(series * steps + step))
+    frame.attrs["point"] = points(targets, mean_targets)
     if table.ids:
         frame.insert(0, "id", pd.Index(list(table.ids)).take(answered[series]))
     told = [(ids[at], note) for at in sorted(notes.keys() - faults.keys()) for note in notes[at]]

@@ -56,7 +56,8 @@ class HistoryCutter:
             zeros = slice(max(_value_span(values, offsets)[0] - first, 0), max(last + 1 - first, 0))
         past = _take(history, first, layout.lookback, zeros)
         anchor = anchor and anchor.moved(end)
-        return Windows(past[None], ahead[None], self._clock(anchor, steps)), anchor, -end
+        ends = np.array([anchor and anchor.end], object)
+        return Windows(past[None], ahead[None], self._clock(anchor, steps), ends), anchor, -end
 
     def _tidy(self, block: Block, variables: Sequence[str], anchor: Anchor | None) -> Block:
         """Oldest first, with each time once and no sentinels."""

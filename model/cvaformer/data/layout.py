@@ -1,5 +1,6 @@
 """What a model reads and forecasts."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -9,9 +10,12 @@ import numpy as np
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.record import Record
+from cvaformer.data.screening import Screening
 from cvaformer.data.time.frequency import Frequency
 
 MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
+
+Bounds = tuple[float | None, float | None]
 
 
 class Layout(Record):
@@ -27,8 +31,11 @@ class Layout(Record):
     calendar: tuple[bool, bool, bool]  # whether the time of day, weekday and month are read
     many_series: bool  # then levels differ by id, and each window is its own error scale
     scaling: dict[str, tuple[float, float]]  # mean and deviation over the training rows
-    non_negative: tuple[str, ...]  # targets that rest on a floor of zero
+    bounds: dict[str, Bounds]  # of targets, as the user gave them
+    seen_bounds: dict[str, Bounds]  # as training saw them. They hold while a history keeps to them
     mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median
+    screening: Screening | None  # None keeps every value
+    robust: bool = True  # off in format 1, whose networks learned from plainer windows
 
     def changed(self, **fields: Any) -> Self:
         """Unlike `model_copy`, this leaves behind what was cached from the old fields."""
@@ -63,9 +70,14 @@ class Layout(Record):
         return np.array([self.scaling[name][1] or 1.0 for name in self.columns])
 
     @cached_property
-    def floored(self) -> Bools:
-        """(target,)"""
-        return np.isin(self.columns[: len(self.targets)], self.non_negative)
+    def limits(self) -> Floats:
+        """(given and seen, target, lowest and highest), infinite where there is none."""
+        names = self.columns[: len(self.targets)]
+        both = [
+            [b.get(name, (None, None)) for name in names] for b in (self.bounds, self.seen_bounds)
+        ]
+        limits = np.array(both, float)
+        return np.where(np.isnan(limits), [-np.inf, np.inf], limits)
 
     @cached_property
     def by_mean(self) -> Bools:
@@ -92,6 +104,11 @@ class Layout(Record):
                 f"{self.horizon} steps. Train with a longer --horizon to see further."
             )
         return -(-horizon // self.horizon) * self.horizon
+
+
+def points(targets: Sequence[str], mean_targets: Sequence[str]) -> dict[str, str]:
+    """What each target's forecast is."""
+    return {name: "mean" if name in mean_targets else "median" for name in targets}
 
 
 def as_horizon(horizon: Any) -> int:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.gaps import fill_forward, fill_seasonally
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import calendar, clock_changes
+from cvaformer.data.trend import steady_slope
 from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
@@ -21,67 +23,75 @@ class Prepared:
     past: Floats  # (window, variable, lookback) in the user's units, with NaN for a gap
     inputs: dict[str, NDArray[Any]]  # the fields of `cvaformer.model.networks.contract.Inputs`
     priors: Floats  # (window, variable, PRIORS) in the user's units
+    level: Floats  # (window, target, 1) the mean, with a steady trend counted as at the origin
+    unit: Floats  # (window, target, 1) the deviation around that trend
+    rise: Floats  # (window, target, horizon) the trend, carried on
+    gap: Ints  # (window, target) rows since the last value
     jumps: Ints | None  # (window, horizon) changes of the clock since the origin
 
     def restore(self, normalised: Floats) -> Floats:
         """Map a network's (window, target, horizon, ...) to the user's units, in float64."""
-        axes = (..., *[None] * (normalised.ndim - 2))
-        mean, deviation = (self.priors[:, : normalised.shape[1], index][axes] for index in (0, 1))
-        return self.from_local_clock(normalised) * deviation + mean
+        axes = (..., *[None] * (normalised.ndim - 3))
+        return self.from_local_clock(normalised) * self.unit[axes] + (self.level + self.rise)[axes]
 
     def from_local_clock(self, values: Floats) -> Floats:
         """Move (window or 1, target, horizon, ...) to the steps that really follow the origin."""
         return values if self.jumps is None else _shift_steps(values, self.jumps)
 
     def deviations(self, truth: Floats) -> Floats:
-        """(window, target, horizon) less the window's mean, on the network's clock."""
-        centred = truth - self.priors[:, : truth.shape[1], :1]
+        """(window, target, horizon) less the level and its rise, on the network's clock."""
+        centred = truth - self.level - self.rise
         return centred if self.jumps is None else _shift_steps(centred, -self.jumps)
 
 
 def prepare(layout: Layout, windows: Windows) -> Prepared:
     """Normalise each variable by its own window. Only the first horizon's steps are read."""
-    lookback, known = layout.lookback, len(layout.known)
-    count, variables, _ = windows.past.shape
+    lookback, known, values = layout.lookback, len(layout.known), windows.past
+    count, variables, _ = values.shape
+    targets = variables - (len(layout.columns) - len(layout.targets))
     columns = (
         np.tile(np.arange(variables), (count, 1)) if windows.subset is None else windows.subset
     )
-    observed = ~np.isnan(windows.past)
-    centred, priors = _centre(windows.past, observed)
-    past = (centred / _nonzero(priors[..., 1:2])).astype(np.float32)
+    observed, season = ~np.isnan(values), layout.season if layout.robust else 1
+    gap = observed[:, :targets, ::-1].argmax(axis=-1)
+    centred, priors = _centre(values, observed, season)
+    moments, slope = priors, np.zeros_like(priors[..., :1])
+    # Networks pull a forecast back into the window's range, so a steady trend goes around them.
+    if layout.robust and (slope := steady_slope(values, layout.seasons)).any():
+        moments, rows = priors.copy(), slope[..., 0] != 0
+        level = values[rows] - slope[rows] * np.arange(1 - lookback, 1)
+        centred[rows], moments[rows] = _centre(level, observed[rows], season)
+    unit, rise = moments[..., 1:2], slope[:, :targets] * np.arange(1, layout.horizon + 1)
+    past = (centred / _nonzero(unit)).astype(np.float32)
 
     clock = windows.clock[:, : lookback + layout.horizon]
     jumps = clock_changes(layout, clock)
     drivers = np.concatenate(
-        [windows.past[:, variables - known :], windows.future[..., : layout.horizon]], axis=-1
+        [values[:, variables - known :], windows.future[..., : layout.horizon]], axis=-1
     )
-    values = windows.past
     if jumps is not None:
         back = -jumps[:, :lookback]
         values, past, observed = (_shift_steps(part, back) for part in (values, past, observed))
         drivers = _shift_steps(drivers, -jumps)
         clock = clock - jumps * (layout.grid.seconds or 0)
+    state = [np.log1p(gap) / 2, np.tanh(rise[..., -1] / _nonzero(unit[:, :targets, 0]) / 2)]
     inputs = {
         "past": past,
         "observed": observed.astype(np.float32),
         "priors": _squash_priors(layout, priors, columns),
+        "state": np.stack(state, axis=-1, dtype=np.float32),
         "calendar": calendar(clock[:, lookback:]),
         "known": _squash_known(layout, drivers),
-        "targets": columns[:, : variables - (len(layout.columns) - len(layout.targets))],
+        "targets": columns[:, :targets],
     }
-    return Prepared(values, inputs, priors, None if jumps is None else jumps[:, lookback:])
+    level, jumps = moments[:, :targets, :1], None if jumps is None else jumps[:, lookback:]
+    return Prepared(values, inputs, priors, level, unit[:, :targets], rise, gap, jumps)
 
 
-def fill_forward(values: Floats) -> Floats:
-    """Carry the last value over each gap of the last axis. Leading gaps stay NaN."""
-    latest = np.where(np.isnan(values), 0, np.arange(values.shape[-1], dtype=np.int32))
-    return np.take_along_axis(values, np.maximum.accumulate(latest, axis=-1), axis=-1)
-
-
-def _centre(past: Floats, observed: Bools) -> tuple[Floats, Floats]:
+def _centre(past: Floats, observed: Bools, season: int) -> tuple[Floats, Floats]:
     """The window less its mean, with gaps filled from the past; and its observed values' priors."""
     complete = bool(observed.all())
-    filled = past if complete else fill_forward(past)
+    filled = past if complete else fill_seasonally(past, season)
     # Measuring from the last value keeps a constant exact, and a small wave on a high level.
     last = np.nan_to_num(filled[..., -1:])
     centred = filled - last
@@ -104,12 +114,10 @@ def _centre(past: Floats, observed: Bools) -> tuple[Floats, Floats]:
 
 
 def _squash_priors(layout: Layout, priors: Floats, columns: Ints) -> Floats:
-    """The level is judged against the window alone: given the training rows' mean, a network
-    learns to pull forecasts back to it, which misleads once the level drifts.
-    """
+    """Judged against the window alone, so that a network cannot tell a variable's units."""
     mean, deviation, slope = np.moveaxis(priors, -1, 0)
     size = _nonzero(np.hypot(mean, deviation))
-    scale = size if layout.many_series else layout.scales[columns]
+    scale = size if layout.robust or layout.many_series else layout.scales[columns]
     standardised = [mean / size, deviation / scale, slope * layout.lookback / scale]
     return np.asarray(np.arcsinh(np.stack(standardised, axis=-1)), np.float32)
 

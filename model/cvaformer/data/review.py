@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from cvaformer.data.arrays import Bools
+from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.layout import Layout
+from cvaformer.data.screening import LASTING
 from cvaformer.data.windows import Windows
-from cvaformer.data.wording import listed
+from cvaformer.data.wording import listed, moment, named_cell, some_of
 
 LARGEST_VALUE = 1e100  # its square, summed over a window, still fits a float64
+MOST_NAMED = 3  # values in one warning
+FAR_SHARE = 0.1  # of a window. Fewer values outside the trained range are a spike, unless they last
 
 
 def find_faults(layout: Layout, windows: Windows, horizon: int) -> dict[int, str]:
@@ -80,9 +85,69 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
         for row in range(len(windows)):
             warnings[row].append(
                 f"Steps after {layout.horizon} were rolled forward from earlier forecasts, "
-                "and their intervals are not calibrated."
+                "and their intervals are widened by rule, not calibrated."
             )
     return dict(warnings)
+
+
+def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int, str]]:
+    """The windows with their wild values missing, and a warning for each that had any."""
+    if layout.screening is None:
+        return windows, {}
+    values = _whole(layout, windows)
+    if not (wild := layout.screening.find(values, layout.columns)).any():
+        return windows, {}
+    told = {
+        row: f"Set aside as impossible, and treated as missing: {cells}."
+        for row, cells in _cells(layout, windows, values, wild).items()
+    }
+    values = np.where(wild, np.nan, values)
+    future = values[:, len(layout.columns) - len(layout.known) :, layout.lookback :]
+    past = values[..., : layout.lookback]
+    return replace(windows, past=past, future=future if layout.known else windows.future), told
+
+
+def find_unfamiliar(layout: Layout, windows: Windows, ranges: Floats) -> dict[int, str]:
+    """A warning for each window that is far from `ranges`, (variable, lowest and highest)."""
+    values, lookback = _whole(layout, windows), layout.lookback
+    far = (values < ranges[:, :1]) | (values > ranges[:, 1:])
+    if not far.any():
+        return {}
+    counts = (~np.isnan(windows.past)).sum(axis=-1)
+    lasts = far[..., lookback - LASTING : lookback].all(axis=-1) | far[..., lookback:].any(axis=-1)
+    far &= (lasts | (far.sum(axis=-1) > FAR_SHARE * counts))[..., None]
+    first = far & (far.cumsum(axis=-1) == 1)
+    return {
+        row: f"Far outside what this model was trained on, from {cells}. Check the feed's units."
+        for row, cells in _cells(layout, windows, values, first).items()
+    }
+
+
+def _whole(layout: Layout, windows: Windows) -> Floats:
+    """(window, variable, row): the past, and then the future if any variable's is known."""
+    if not layout.known:
+        return windows.past
+    future = np.full((*windows.past.shape[:2], windows.future.shape[-1]), np.nan)
+    future[:, -len(layout.known) :] = windows.future
+    return np.concatenate([windows.past, future], axis=-1)
+
+
+def _cells(layout: Layout, windows: Windows, values: Floats, chosen: Bools) -> dict[int, str]:
+    """By window: its latest `chosen` cells in words."""
+    found = {}
+    for row in np.flatnonzero(chosen.any(axis=(1, 2))).tolist():
+        places, variables = np.nonzero(chosen[row].T)
+        steps, end = places[-MOST_NAMED:] + 1 - layout.lookback, windows.ends[row]
+        if end is None:
+            times = [
+                f"step {step:+} from the last row" if step else "the last row" for step in steps
+            ]
+        else:
+            times = list(map(moment, layout.grid.shift(pd.Index([end]), steps)))
+        cells = zip(variables[-MOST_NAMED:], places[-MOST_NAMED:], times, strict=True)
+        named = [named_cell(layout.columns[at], values[row, at, t], time) for at, t, time in cells]
+        found[row] = some_of(named, len(places))
+    return found
 
 
 def _named(names: Sequence[str], chosen: Bools) -> str:

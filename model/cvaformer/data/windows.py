@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.layout import Layout
@@ -20,6 +21,7 @@ class Windows:
     past: Floats  # (window, variable, lookback)
     future: Floats  # (window, known, step); the steps are `Layout.steps_for` the horizon
     clock: Floats  # (window, lookback + step), from `local_clock`
+    ends: NDArray[Any]  # (window,) the time or step of each one's last row; None if undated
     subset: Ints | None = None  # (window, variable) columns, when training draws some targets only
 
     def __len__(self) -> int:
@@ -27,7 +29,9 @@ class Windows:
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         subset = None if self.subset is None else self.subset[rows]
-        return type(self)(self.past[rows], self.future[rows], self.clock[rows], subset)
+        return type(self)(
+            self.past[rows], self.future[rows], self.clock[rows], self.ends[rows], subset
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -38,6 +42,7 @@ class Windows:
             np.concatenate([part.past for part in parts]),
             np.concatenate([part.future for part in parts]),
             np.concatenate([part.clock for part in parts]),
+            np.concatenate([part.ends for part in parts]),
         )
 
 
@@ -56,13 +61,14 @@ class WindowCutter:
 
     def cut(self, origins: Ints, steps: int | None = None, subset: Ints | None = None) -> Windows:
         layout = self.layout
-        steps = steps or layout.horizon
+        steps, ends = steps or layout.horizon, self.table.times[origins]
         every = np.arange(len(layout.columns))[None]
         known = every[:, len(layout.columns) - len(layout.known) :]
         return Windows(
             past=self._take(origins, 1 - layout.lookback, 1, every if subset is None else subset),
             future=self._take(origins, 1, steps + 1, known),
-            clock=local_clock(layout, self.table.times[origins], steps),
+            clock=local_clock(layout, ends, steps),
+            ends=ends.to_numpy(object),
             subset=subset,
         )
 

@@ -1,6 +1,6 @@
 """Small pieces of the messages that users read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -12,8 +12,7 @@ def quoted(value: object, limit: int = 60) -> str:
 
 
 def listed(names: Sequence[object], limit: int = 8) -> str:
-    shown = ", ".join(quoted(name) for name in names[:limit])
-    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+    return some_of([quoted(name) for name in names[:limit]], len(names))
 
 
 def counted(count: int, noun: str) -> str:
@@ -25,3 +24,18 @@ def moment(time: object) -> str:
     if isinstance(time, pd.Timestamp):
         return time.isoformat(" ").removesuffix(" 00:00:00")
     return str(time)
+
+
+def named_cell(variable: str, value: float, time: str) -> str:
+    return f"{quoted(variable)} = {value:.10g} at {time}"
+
+
+def some_of(shown: Sequence[str], count: int) -> str:
+    return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
+
+
+def describe_points(points: Mapping[str, str]) -> str:
+    means = [name for name, point in points.items() if point == "mean"]
+    if 0 < len(means) < len(points):
+        return f"The forecast is a mean for {listed(means)}, and a median for the rest."
+    return f"The forecast is a {'mean' if means else 'median'}."

@@ -4,8 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.record import Record
+
+GAPS = (0, 1, 4, 16, 64, 256)  # rows since a target's last value
 
 
 class Calibration(Record):
@@ -13,6 +15,7 @@ class Calibration(Record):
 
     by_target: tuple[float, ...]  # (target,)
     by_step: tuple[tuple[float, ...], ...]  # (horizon, MIDDLE): one per interval, widest first
+    by_gap: tuple[float, ...] = (1, 1.5, 2.5, 4, 5, 5)  # (GAPS,). Format 1 measured none
 
     @cached_property
     def stretch(self) -> Floats:
@@ -20,3 +23,7 @@ class Calibration(Record):
         lower = np.array(self.by_step)
         both = np.concatenate([lower, np.zeros((len(lower), 1)), lower[:, ::-1]], axis=1)
         return np.asarray(np.array(self.by_target)[:, None, None] * both)
+
+    def after(self, gap: Ints) -> Floats:
+        """The further stretch after each `gap`."""
+        return np.asarray(np.interp(np.log1p(gap), np.log1p(GAPS), self.by_gap))

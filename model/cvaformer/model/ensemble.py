@@ -15,9 +15,9 @@ from cvaformer.model.engines.engine import Engine, Runtime
 from cvaformer.model.members import MEMBERS
 from cvaformer.model.members.member import Member, MemberForecast
 from cvaformer.model.prediction import Prediction
-from cvaformer.model.quantiles import LEVELS, MIDDLE
+from cvaformer.model.quantiles import LEVELS, MIDDLE, SIDES
 
-_SIDES = np.sign(np.array(LEVELS) - 0.5)
+_REACH = (np.array(LEVELS) - 0.5) / 0.4  # the whole way at the ends of the 80% interval
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,14 @@ class Ensemble:
             mixed = _weighted_mean(own)
             middle = mixed[..., MIDDLE, None]
             median = np.where(self.layout.by_mean[:, None, None], middle, median)
-            spread = mixed - middle
+            # Where the other members pull the median away, the interval keeps the ground it left.
+            spread = mixed - middle + SIDES * np.maximum((middle - median) * _REACH, 0)
         else:
-            spread = windows.priors[:, : forecast.shape[1], 1, None, None] * _SIDES
+            spread = windows.unit[..., None] * SIDES
         if self.calibration:
             spread = spread * windows.from_local_clock(self.calibration.stretch[None])
+            if windows.gap.any():
+                spread *= self.calibration.after(windows.gap)[..., None, None]
         quantiles: Floats = median + spread
         quantiles.sort(axis=-1)
         return quantiles

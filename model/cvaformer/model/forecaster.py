@@ -36,7 +36,7 @@ class Forecaster:
         self.checkpoint = checkpoint
         self.layout = checkpoint.manifest.layout
         self.ensemble = Ensemble.load(checkpoint, Runtime(device, engine, precision, threads))
-        self.pipeline = Pipeline(self.ensemble)
+        self.pipeline = Pipeline(self.ensemble, checkpoint.manifest.familiar_ranges())
 
     @classmethod
     def load(
@@ -106,6 +106,7 @@ class Forecaster:
             table,
             origins=origins,
             targets=layout.targets,
+            mean_targets=layout.mean_targets,
             levels=query.levels,
             values=np.concatenate(values),
             notes=notes,

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.data.review import find_faults, find_warnings
+from cvaformer.data.review import find_faults, find_unfamiliar, find_warnings, set_aside_wild
 from cvaformer.data.windows import WindowCutter, Windows
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
 from cvaformer.model.engines.halving import run_in_halves
@@ -20,10 +20,7 @@ from cvaformer.model.rollout import roll_out
 
 TOKENS_A_RUN = 1024  # enough to keep the cores busy; more only takes memory
 VALUES_A_RUN = 200_000  # the step heads take 2 kB for each value forecast
-NOT_FINITE = (
-    "The forecast is not finite. Rescale the history's most extreme values. If it has none, "
-    "the engine is at fault."
-)
+NOT_FINITE = "The forecast is not finite, so the engine or the checkpoint is at fault."
 
 
 class Query(NamedTuple):
@@ -58,8 +55,9 @@ class Outcome:
 
 
 class Pipeline:
-    def __init__(self, ensemble: Ensemble) -> None:
-        self.ensemble, self.layout = ensemble, ensemble.layout
+    def __init__(self, ensemble: Ensemble, familiar: Floats | None = None) -> None:
+        """`familiar` is (variable, lowest and highest): values beyond it are warned of."""
+        self.ensemble, self.layout, self._familiar = ensemble, ensemble.layout, familiar
 
     def run(self, windows: Windows, query: Query) -> Outcome:
         return self.run_together({query: windows})[0]
@@ -93,12 +91,17 @@ class Pipeline:
                 yield from halves
 
     def _review(self, windows: Windows, query: Query) -> Outcome:
-        faults = find_faults(self.layout, windows, query.horizon) if query.review else {}
-        warnings = find_warnings(self.layout, windows, query.horizon) if query.review else {}
-        usable = np.arange(len(windows))
-        if faults:
+        layout, usable = self.layout, np.arange(len(windows))
+        screened, set_aside = set_aside_wild(layout, windows)
+        if not query.review:
+            return Outcome(usable, screened, None, {}, {})
+        warnings = find_warnings(layout, windows, query.horizon)
+        far = {} if self._familiar is None else find_unfamiliar(layout, screened, self._familiar)
+        for row, text in (*far.items(), *set_aside.items()):
+            warnings.setdefault(row, []).insert(0, text)
+        if faults := find_faults(layout, windows, query.horizon):
             usable = np.delete(usable, list(faults))
-        return Outcome(usable, windows[usable] if faults else windows, None, faults, warnings)
+        return Outcome(usable, screened[usable] if faults else screened, None, faults, warnings)
 
 
 def batches_of(origins: Ints, layout: Layout, cost: int | None = None) -> list[Ints]:

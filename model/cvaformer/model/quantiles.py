@@ -11,6 +11,7 @@ from cvaformer.data.errors import InputError
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 LOW, MIDDLE, HIGH = map(LEVELS.index, (0.1, 0.5, 0.9))  # the 80% interval and the median
+SIDES = np.sign(np.array(LEVELS) - 0.5)
 _normal_score = NormalDist().inv_cdf
 _SCORES = [_normal_score(level) for level in LEVELS]
 

@@ -12,6 +12,7 @@ from cvaformer.model.engines.engine import Precision
 from cvaformer.model.quantiles import LEVELS
 
 Extra = Literal["branches", "gate", "gate_full", "priors", "members"]
+Point = Literal["median", "mean", "mixed"]
 Column = Annotated[list[float | None], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
 Columns = Annotated[dict[str, Column], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)]
 Stamps = Annotated[list[str | int], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
@@ -88,7 +89,9 @@ class Forecast(Body):
     timestamps: list[str | int] | None
     """The time of each step; null if the request gave neither `end` nor `timestamps`."""
     forecast: ByTarget
-    """The numbers to act on. `point` in /models says whether they are medians or means."""
+    """The numbers to act on."""
+    point: Point
+    """What they are. If they are mixed, `mean_targets` in /models names the means."""
     quantiles: dict[str, ByTarget] = Field(default_factory=dict)
     """By level, if any was asked for."""
     branches: Branches | None = None
@@ -142,7 +145,7 @@ class ModelDetails(ModelVersions):
     frequency: str
     timezone: str | None
     fitted_through: str | int
-    point: Literal["median", "mean", "mixed"]
+    point: Point
     mean_targets: list[str]
     """The targets whose `forecast` is a mean. The others' is a median."""
     parts: dict[str, float]

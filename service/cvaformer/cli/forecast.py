@@ -17,8 +17,6 @@ from cvaformer.cli.flags import (
 )
 from cvaformer.cli.output import TABLE_ENDINGS, check_destination, replacing, write_forecasts
 
-MOST_WARNINGS = 50
-
 
 @with_table_flags
 def forecast(
@@ -37,7 +35,8 @@ def forecast(
     options: Any,
 ) -> None:
     """Forecast what follows each series of a table. Exits 3 if some ids fail."""
-    from cvaformer.data.forecasts import by_id
+    from cvaformer.data.forecasts import by_id, summarised
+    from cvaformer.data.wording import describe_points
 
     check_destination(output, "--output", TABLE_ENDINGS, table)
     check_destination(plot, "--plot", (".png", ".svg", ".pdf"), table)
@@ -60,10 +59,9 @@ def forecast(
 
         with replacing(plot) as draft:
             plot_forecasts(result.table, result.frame, draft)
-    for line in by_id(result.warnings[:MOST_WARNINGS]):
+    typer.echo(describe_points(result.frame.attrs["point"]), err=True)
+    for line in summarised(result.warnings):
         typer.echo(f"Warning: {line}", err=True)
-    if len(result.warnings) > MOST_WARNINGS:
-        typer.echo(f"And {len(result.warnings) - MOST_WARNINGS:,} more warnings.", err=True)
     for line in by_id(result.failures):
         typer.echo(f"Failed: {line}", err=True)
     if result.failures:

@@ -36,7 +36,10 @@ def train(
     known: Annotated[str | None, Option(help="Variables whose future you will give.")] = None,
     point: Annotated[
         Literal["auto", "median", "mean"] | None,
-        Option(help="What `forecast` is. auto: the median, but the mean for sparse counts."),
+        Option(help="What `forecast` is. auto: the median, but the mean for skewed amounts."),
+    ] = None,
+    bounds: Annotated[
+        str | None, Option(help="Limits of targets, such as load=0:,share=0:100.")
     ] = None,
     split: Annotated[
         str | None,
@@ -78,6 +81,7 @@ def train(
             targets=names_in(targets),
             known=names_in(known),
             point=point,
+            bounds=_bounds_in(bounds),
             split=numbers_in(split, "--split") or None,
             continue_from=continue_from,
             backbone=backbone,
@@ -93,3 +97,11 @@ def train(
         typer.echo(held, err=True)
         raise typer.Exit(3) from None
     typer.echo(describe_training(checkpoint))
+
+
+def _bounds_in(text: str | None) -> dict[str, Any]:
+    """`train` checks the numbers."""
+    pairs = (entry.rpartition("=") for entry in names_in(text) or ())
+    return {
+        name or span: [end.strip() or None for end in span.split(":")] for name, _, span in pairs
+    }

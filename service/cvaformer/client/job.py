@@ -38,6 +38,7 @@ class Job:
             raise InputError(f"horizon must be from 1 to {model['max_horizon']} for this model.")
         self._levels = as_levels(quantiles)
         self._targets: list[str] = model["targets"]
+        self._means = model["mean_targets"]
         self._origins = latest_origins(table, self._targets)
         self._table, self._known, self._lookback = table, model["known"], model["lookback"]
         self._rounds = -(-self._horizon // model["horizon"])
@@ -116,6 +117,7 @@ class Job:
             self._table,
             origins=self._origins,
             targets=self._targets,
+            mean_targets=self._means,
             levels=self._levels,
             values=np.delete(self._values, list(self._faults), axis=0).transpose(0, 2, 3, 1),
             notes=self._notes,

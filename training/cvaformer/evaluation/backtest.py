@@ -9,6 +9,7 @@ import pandas as pd
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.time.stamps import format_times
+from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.origins import WindowSet
 from cvaformer.model.checkpoints.manifest import Score, Scores
 from cvaformer.model.members import BASELINES
@@ -43,8 +44,8 @@ class Backtest:
         )
 
 
-def backtest(pipeline: Pipeline, source: WindowSet) -> Backtest:
-    """Forecast from each origin of `source`, through the same code as a request."""
+def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None = None) -> Backtest:
+    """Forecast from each origin of `source` as a request would, by default from its own rows."""
     layout, cutter = pipeline.layout, source.cutter
     query = Query(
         layout.horizon, outputs=frozenset({"quantiles", *BASELINES.values()}), review=False
@@ -52,7 +53,7 @@ def backtest(pipeline: Pipeline, source: WindowSet) -> Backtest:
     shape = (len(layout.targets), layout.horizon)
     counts, covered = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
     sums, in_units = ({name: np.zeros((3, *shape)) for name in FORECASTERS} for _ in range(2))
-    for origins, outcome in pipeline.run_over(cutter, source.origins, query):
+    for origins, outcome in pipeline.run_over(inputs or cutter, source.origins, query):
         if outcome.faults or not (prediction := outcome.prediction) or prediction.quantiles is None:
             raise InputError(NOT_FINITE)
         baselines = {name: prediction.members[member] for name, member in BASELINES.items()}

@@ -12,6 +12,7 @@ from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.data.wording import counted
 from cvaformer.evaluation.backtest import Backtest, backtest
+from cvaformer.evaluation.cleaning import without_wild_values
 from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet, origins_between, series_ends
 from cvaformer.evaluation.unseen import unseen_rows
@@ -42,7 +43,7 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         manifest = self.forecaster.checkpoint.manifest
-        notes = []
+        notes = list(self.source.cutter.table.notes)
         if self.seen:
             notes.append(
                 f"The model trained on the period scored here (through {manifest.fitted_through}), "
@@ -107,7 +108,8 @@ class Evaluation:
 
 def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     layout, checkpoint = forecaster.layout, forecaster.checkpoint
-    cutter = WindowCutter(table, layout)
+    # Forecasts are made from the rows as they came, and scored against those that can be real.
+    cutter, actuals = (WindowCutter(t, layout) for t in (table, without_wild_values(table, layout)))
     starts, ends = table.bounds[:-1], series_ends(table, layout.targets)
     latest = ends - np.maximum(layout.horizon, ((ends - starts) * SEEN_SHARE).astype(np.int64))
     # A full look-back where the table allows, since that is how the model will be used.
@@ -115,16 +117,16 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     if np.median(ends - starts) >= layout.lookback + 2 * layout.horizon:
         history = layout.lookback
     used = np.add.reduceat(~unseen_rows(table, checkpoint.manifest), starts, dtype=np.int64)
-    scales = error_scales(cutter, ends)
+    scales = error_scales(actuals, ends)
     if not layout.many_series and len(starts) == 1:
         trained = np.array([layout.scaling[name][1] for name in layout.columns[: scales.shape[1]]])
         scales = np.where(trained > 0, trained, scales)
     for seen, first in ((False, starts + used), (True, latest)):
-        origins = origins_between(cutter, first, ends, history)
+        origins = origins_between(actuals, first, ends, history)
         if not len(origins):
             continue
-        source = WindowSet(cutter, origins, scales).thinned(MOST_TOKENS)
-        result = backtest(forecaster.pipeline, source)
+        source = WindowSet(actuals, origins, scales).thinned(MOST_TOKENS)
+        result = backtest(forecaster.pipeline, source, cutter)
         return Evaluation(forecaster, source, result, seen)
     raise InputError(
         f"A backtest of this model needs at least {history + layout.horizon} rows of a series, "

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cvaformer.data.wording import counted
+from cvaformer.data.layout import points
+from cvaformer.data.wording import counted, describe_points
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.manifest import Manifest, Scores
 
@@ -86,4 +87,5 @@ def describe_training(checkpoint: Checkpoint) -> str:
         lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
         if manifest.layout.known:
             lines.append(known_future_note(manifest.layout.known))
-    return "\n".join([*lines, f"The forecast is: {describe_parts(manifest)}."])
+    point = describe_points(points(manifest.layout.targets, manifest.layout.mean_targets))
+    return "\n".join([*lines, f"{point} It is made of: {describe_parts(manifest)}."])

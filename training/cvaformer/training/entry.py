@@ -1,7 +1,8 @@
 """`train`: a table in, a published checkpoint out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,15 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import Progress
 
+from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.layout import Bounds, Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.summary import summarise
+from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
+from cvaformer.evaluation.cleaning import without_wild_values
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import Device
@@ -21,9 +26,10 @@ from cvaformer.model.engines.torch_engine import limit_threads, torch_device
 from cvaformer.model.networks.settings import Architecture
 from cvaformer.training.config.plan import LONGEST_HORIZON, plan_layout
 from cvaformer.training.config.recipe import Config, Point, Preset, load_recipe
-from cvaformer.training.config.roles import choose_roles
+from cvaformer.training.config.roles import choose_bounds, choose_roles
+from cvaformer.training.config.screening import learn_screening
 from cvaformer.training.config.split import hold_out_latest, split_as_given
-from cvaformer.training.publish.promotion import promote_if_safe
+from cvaformer.training.publish.promotion import no_new_rows, promote_if_safe
 from cvaformer.training.run import Run
 
 
@@ -39,6 +45,7 @@ def train(
     targets: Sequence[str] | None = None,
     known: Sequence[str] | None = None,
     point: Point | None = None,
+    bounds: Mapping[str, Bounds] | None = None,
     split: Sequence[float] | None = None,
     backbone: str | Path | None = None,
     config: Config = None,
@@ -91,7 +98,17 @@ def train(
         rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
     console.print(summarise(rows))
 
+    def clean(layout: Layout, *stops: Ints) -> Table:
+        cleaned = without_wild_values(rows, layout, stops)
+        for note in cleaned.notes[len(rows.notes) :]:
+            console.print(note)
+        return cleaned
+
     if parent and _can_continue(parent):
+        layout = parent.manifest.layout
+        if bounds and choose_bounds(rows, layout.targets, bounds) != layout.bounds:
+            raise InputError(f"--from keeps the bounds of {parent}. Leave out --bounds or --from.")
+        rows = clean(layout)
         with progress:
             checkpoint = run.from_checkpoint(rows, parent)
     else:
@@ -103,21 +120,33 @@ def train(
             if split
             else hold_out_latest(rows, targets, horizon)
         )
-        layout = plan_layout(
-            rows,
-            recipe,
+        plan = partial(
+            plan_layout,
+            recipe=recipe,
             training_ends=parts.training,
             horizon=horizon,
             lookback=lookback,
             targets=targets,
             known=known,
             point=point,
+            bounds=choose_bounds(rows, targets, bounds or {}),
         )
+        layout = plan(rows)
+        if recipe.screen:
+            screening = learn_screening(rows, layout, parts.training)
+            read, rows = (
+                rows,
+                clean(layout.changed(screening=screening), parts.training, parts.validation),
+            )
+            # What was set aside must not shape the layout either.
+            layout = (layout if rows is read else plan(rows)).changed(screening=screening)
         console.print(
             f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
         )
         with progress:
             checkpoint = run.from_scratch(rows, layout, recipe, parts, refit=not split)
+    if stale := no_new_rows(store, checkpoint):
+        console.print(stale)
     if promote:
         promote_if_safe(store, checkpoint, rows)
     return checkpoint

@@ -24,7 +24,7 @@ from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.members import BASELINES
 from cvaformer.model.pipeline import Pipeline
-from cvaformer.training.combine.calibrate import calibrate, needed_stretches
+from cvaformer.training.combine.calibrate import calibrate, needed_stretches, stretches_after_gaps
 from cvaformer.training.combine.weights import choose_weights
 from cvaformer.training.config.recipe import Recipe
 from cvaformer.training.config.split import Split
@@ -67,22 +67,24 @@ class Run:
 
         tokens = recipe.held_out_tokens
         stretches = [needed_stretches(ensemble, validation.thinned(tokens))]
+        by_gap = {"by_gap": stretches_after_gaps(ensemble, validation.thinned(tokens // 4))}
+        calibration = calibrate(layout, stretches, validation.horizons).model_copy(update=by_gap)
         scores = None
         if len(test.origins):
-            calibrated = replace(ensemble, calibration=calibrate(layout, stretches))
+            pipeline = Pipeline(replace(ensemble, calibration=calibration))
             # An explicit split is a benchmark, so every one of its windows is scored.
-            scores = backtest(
-                Pipeline(calibrated), test.thinned(tokens) if refit else test
-            ).scores()
+            scores = backtest(pipeline, test.thinned(tokens) if refit else test).scores()
         if refit:
             if len(test.origins):
                 stretches.append(needed_stretches(ensemble, test.thinned(tokens)))
+                horizons = validation.horizons + test.horizons
+                calibration = calibrate(layout, stretches, horizons).model_copy(update=by_gap)
             self.progress.console.print("Scored. Now learning from the held-out rows too.")
             self.refit(context, _fitting_source(cutter, recipe, split.test), REFIT_TIME_SHARE)
         manifest = Manifest(
             layout=layout,
             members={},
-            calibration=calibrate(layout, stretches),
+            calibration=calibration,
             parts={name: round(weight, 4) for name, weight in ensemble.weights.items()},
             scores=scores,
             recipe=recipe.model_dump(mode="json"),

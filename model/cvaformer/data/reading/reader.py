@@ -56,7 +56,7 @@ def read_table(
     if options.until:
         rows = rows_until(rows, options.until, settled.date_format, ahead)
 
-    missing = mask_all_sentinels(rows, settled.missing or (), notes)
+    missing = mask_all_sentinels(rows, settled.missing or (), notes, lone=variables is None)
     count = len(rows.times)
     rows = in_order(rows, "Correct the rows, or give --id if they belong to different series.")
     if repeats := count - len(rows.times):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cvaformer.data.screening import LARGEST_TOLERANCE
 from cvaformer.model.networks.settings import Lead
 
 _FOUND_BY_FITTING = ("backbone_config", "backbone_revision", "word_size", "leads", "step_head")
@@ -12,6 +13,19 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     network, layout = content["network"], dict(content["layout"])
     heads = network["step_head"]
     layout["calendar"] = heads["calendar"] if layout.pop("uses_calendar") else (False,) * 3
+    zeros = [
+        name for name, seen in content["statistics"].items() if seen["min"] <= 0 <= seen["max"]
+    ]
+    layout |= {
+        "bounds": {},
+        "seen_bounds": dict.fromkeys(layout.pop("non_negative"), (0, None)),
+        "screening": {
+            "tolerances": dict.fromkeys(layout["known"], LARGEST_TOLERANCE),
+            "real_zeros": [*zeros, *layout["known"]],
+            "codes": "none" not in (content["table_options"]["missing"] or ()),
+        },
+        "robust": False,
+    }
     graph = {
         "kind": "format1",
         "folder": ".",

@@ -1,11 +1,14 @@
 """Everything that a checkpoint says of itself."""
 
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from pydantic import ConfigDict, Field, computed_field
 
+from cvaformer.data.arrays import Floats
 from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.record import Record
@@ -40,6 +43,18 @@ class Statistics(Record):
     std: float
     min: float
     max: float
+
+    @property
+    def width(self) -> float:
+        """Of its range; at least a share of its level, so that a fixed price may still move."""
+        return max(self.max - self.min, abs(self.mean) / 4)
+
+    def familiar(self, *, known: bool) -> tuple[float, float]:
+        """Members scale most variables by their window, but read a known one as it is."""
+        margin = self.width * (0.25 if known else 1) or math.inf  # always 0 gives no scale
+        # A positive variable in a much larger unit is near its range, but not near its size.
+        tiny = self.min / 10 if self.min > self.max / 20 > 0 else -math.inf
+        return max(self.min - margin, tiny), self.max + margin
 
 
 class CurvePoint(Record):
@@ -94,6 +109,11 @@ class Manifest(Record):
     @property
     def bfloat16(self) -> FastCheck | None:
         return _worst(member.bfloat16 for member in self.members.values())
+
+    def familiar_ranges(self) -> Floats:
+        """(variable, lowest and highest) in `Layout.columns` order."""
+        names, known = self.layout.columns, self.layout.known
+        return np.array([self.statistics[name].familiar(known=name in known) for name in names])
 
     @property
     def curves(self) -> list[CurvePoint]:

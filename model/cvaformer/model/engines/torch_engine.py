@@ -24,6 +24,7 @@ def torch_device(device: Device) -> str:
         if device == "cuda":
             raise DeviceError(f"torch cannot use CUDA ({str(error).splitlines()[0]})") from error
         return "cpu"
+    torch.backends.cudnn.allow_tf32 = False  # or its LSTM would keep three digits only
     return "cuda"
 
 

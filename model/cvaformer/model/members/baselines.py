@@ -4,7 +4,7 @@ from collections.abc import Set
 
 import numpy as np
 
-from cvaformer.data.naive import seasonal_naive
+from cvaformer.data.gaps import seasonal_naive
 from cvaformer.data.prepare import Prepared
 from cvaformer.model.members.member import Member, MemberForecast
 

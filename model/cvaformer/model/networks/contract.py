@@ -18,6 +18,7 @@ class Inputs(NamedTuple):
     past: Tensor  # (batch, variable, lookback) less the window's mean, over its deviation
     observed: Tensor  # (batch, variable, lookback) 1 for a value, 0 for a gap or padding
     priors: Tensor  # (batch, variable, 3) mean, deviation and slope, standardised and squashed
+    state: Tensor  # (batch, target, 2) the rows since its last value, and its trend, both squashed
     calendar: Tensor  # (batch, horizon, 3) slot of the day, weekday, month; 0 when unknown
     known: Tensor  # (batch, known, lookback + horizon) standardised and squashed
     targets: Tensor  # (batch, target) which of the model's targets these are
@@ -30,6 +31,7 @@ class Inputs(NamedTuple):
             past=past,
             observed=past,
             priors=torch.zeros(1, len(layout.columns), len(PRIORS)),
+            state=torch.zeros(1, 1, 2),
             calendar=torch.zeros(1, layout.horizon, len(CALENDAR_SIZES), dtype=torch.long),
             known=torch.zeros(1, len(layout.known), layout.lookback + layout.horizon),
             targets=torch.zeros(1, 1, dtype=torch.long),

@@ -68,7 +68,7 @@ class StepFeatures(nn.Module):
         )
 
         scatter = (seasonal - profiles.forecasts[..., :1]).abs().mean(-1, keepdim=True)
-        unseen = 1 - observed[..., lagged].mean(-1, keepdim=True)
+        unseen = 1 - observed[..., lagged]
         by_step = [candidates, ranked, profiles.rises, scatter, unseen]
 
         # How far off each profile, and each earlier value, has lately been.
@@ -82,7 +82,7 @@ class StepFeatures(nn.Module):
         by_time = [self.distance[steps].expand(past.shape[0], -1, -1), *calendar]
         if inputs.known.shape[1]:
             by_time.append(self._known(inputs.known, steps))
-        groups = (by_step, [*by_target, deviation], by_time)
+        groups = (by_step, [*by_target, deviation, inputs.state], by_time)
         return Features(candidates, *(torch.cat(group, dim=-1) for group in groups))
 
     def _calendar(self, calendar: Tensor) -> list[Tensor]:

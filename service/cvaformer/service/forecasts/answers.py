@@ -68,6 +68,7 @@ def _lay_out(
             "id": question.id,
             "timestamps": question.anchor and question.anchor.next_times(query.horizon),
             "forecast": forecast,
+            "point": layout.point,
         }
         if quantiles:
             answer["quantiles"] = dict(zip(map(str, query.levels), quantiles, strict=True))

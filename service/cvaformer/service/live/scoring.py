@@ -3,8 +3,8 @@
 import numpy as np
 
 from cvaformer.data.arrays import Floats
+from cvaformer.data.gaps import seasonal_naive
 from cvaformer.data.layout import Layout
-from cvaformer.data.naive import seasonal_naive
 from cvaformer.model.prediction import Prediction
 from cvaformer.model.quantiles import HIGH, LOW
 from cvaformer.service.metrics import LiveCounters

@@ -8,13 +8,15 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.model.calibration import Calibration
+from cvaformer.model.calibration import GAPS, Calibration
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.quantiles import HIGH, LEVELS, LOW, MIDDLE
 from cvaformer.training.samples.examples import ExampleSource
 
 COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
+UNSEEN_HORIZONS = 4  # imagined beside those held out, with errors as large as any seen
+LEAST_WIDENING = 1.05  # from one length of gap to the next
 SMALLEST_REACH = 1e-6  # of the window's deviation
 MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that
 
@@ -28,15 +30,15 @@ class Stretches(NamedTuple):
     step: Ints  # (value,)
 
 
-def needed_stretches(ensemble: Ensemble, held_out: ExampleSource) -> Stretches:
+def needed_stretches(ensemble: Ensemble, held_out: ExampleSource, gap: int = 0) -> Stretches:
     """Of an ensemble that has no calibration yet."""
     found = []
-    for examples in held_out.sampled(MOST_VALUES):
+    for examples in held_out.sampled(MOST_VALUES, gap):
         quantiles = ensemble.predict(examples.prepared, {"quantiles"}).quantiles
         assert quantiles is not None
         median = quantiles[..., MIDDLE, None]
         # A flat window has no width to stretch.
-        unit = np.where(examples.unit > 0, examples.unit * examples.scales, np.nan)[..., None]
+        unit = np.where(examples.prepared.unit > 0, examples.prepared.unit, np.nan)[..., None]
         miss, spread = (examples.actual[..., None] - median) / unit, (quantiles - median) / unit
         reach = np.where(miss > 0, spread[..., :MIDDLE:-1], spread[..., :MIDDLE])
         needed = np.abs(miss) / np.maximum(np.abs(reach), SMALLEST_REACH)
@@ -47,8 +49,31 @@ def needed_stretches(ensemble: Ensemble, held_out: ExampleSource) -> Stretches:
     return _joined(found)
 
 
-def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
-    """Find the stretches by target, and by spans of steps that double in length."""
+def stretches_after_gaps(ensemble: Ensemble, held_out: ExampleSource) -> tuple[float, ...]:
+    """(GAPS,): what the same windows need with their last rows missing, against with none.
+
+    A longer gap always gets wider intervals, whatever the members make of it.
+    """
+    layout, found = ensemble.layout, []
+    for gap in (gap for gap in GAPS if gap <= layout.lookback - layout.min_history):
+        needed, width, target, _ = needed_stretches(ensemble, held_out, gap)
+        if len(needed):
+            found.append(
+                (_quantile(needed[:, LOW], COVERAGES[LOW], _weights(width, target)), width.mean())
+            )
+    stretches = [1.0]
+    for (_, before), (needed_now, now) in pairwise(found):
+        least = stretches[-1] * LEAST_WIDENING * max(before / max(now, SMALLEST_REACH), 1)
+        stretches.append(round(max(needed_now / (found[0][0] or 1), least), 4))
+    return (*stretches, *[stretches[-1]] * (len(GAPS) - len(stretches)))
+
+
+def calibrate(layout: Layout, ranges: Sequence[Stretches], horizons: float = np.inf) -> Calibration:
+    """Find the stretches by target, and by spans of steps that double in length.
+
+    From few independent `horizons` it errs on the wide side, as conformal prediction does.
+    """
+    coverages = 1 - (1 - COVERAGES) * (1 - UNSEEN_HORIZONS / (horizons + UNSEEN_HORIZONS))
     needed, width, target, step = _joined(ranges)
     weights, horizon = _weights(width, target), layout.horizon
 
@@ -65,7 +90,7 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches]) -> Calibration:
         inside = (start <= step) & (step < stop)
         remaining = needed[inside] / by_target[target[inside], None]
         middles.append((start + stop - 1) / 2)
-        intervals = zip(remaining.T, COVERAGES, strict=True)
+        intervals = zip(remaining.T, coverages, strict=True)
         by_span.append([_quantile(*interval, weights[inside]) for interval in intervals])
     by_step = [np.interp(np.arange(horizon), middles, each) for each in np.transpose(by_span)]
     return Calibration(by_target=tuple(by_target.round(4)), by_step=np.round(by_step, 4).T.tolist())

@@ -22,9 +22,7 @@ def choose_weights(
     """
     weights = np.array([*prior.values()]) / sum(prior.values())
     if len(prior) > 1:
-        layout, origins = ensemble.layout, validation.origins
-        series = len(np.unique(validation.cutter.series_of(origins)))
-        horizons = series + (len(origins) - series) / layout.horizon
+        layout, horizons = ensemble.layout, validation.horizons
         errors = _errors(ensemble, [*prior], validation.thinned(tokens))
         best = _best_mix(errors, by_mean=bool(layout.mean_targets))
         weights += (best - weights) * horizons / (horizons + PRIOR_HORIZONS)

@@ -1,11 +1,13 @@
 """From a table and a recipe to the model's layout."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.layout import Layout
+from cvaformer.data.layout import Bounds, Layout
 from cvaformer.data.table import Table
 from cvaformer.training.config.recipe import Point, Recipe
 from cvaformer.training.config.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
@@ -28,6 +30,7 @@ def plan_layout(
     targets: tuple[str, ...],
     known: tuple[str, ...] = (),
     point: Point | None = None,
+    bounds: Mapping[str, Bounds] | None = None,
 ) -> Layout:
     """Everything is read off the training rows, so nothing leaks from those held out."""
     rows = rows_before(table, training_ends)
@@ -36,7 +39,8 @@ def plan_layout(
     lookback = _lookback(lookback, recipe, traits, lengths, horizon)
     seasons = traits.seasons(lookback)
     season = seasons[0] if seasons else 1
-    means = {"auto": traits.intermittent(season), "mean": targets, "median": ()}
+    uneven = {*traits.intermittent(season), *traits.skewed(season)}
+    means = {"auto": [name for name in targets if name in uneven], "mean": targets, "median": ()}
     return Layout(
         variables=table.variables,
         targets=targets,
@@ -50,8 +54,10 @@ def plan_layout(
         calendar=_calendar_fields(table, rows) if recipe.reads_future else (False, False, False),
         many_series=len(lengths) > 1,
         scaling={name: (s.mean, s.std) for name, s in statistics(table, rows).items()},
-        non_negative=traits.non_negative(),
-        mean_targets=means[point or recipe.point],
+        bounds=dict(bounds or {}),
+        seen_bounds={n: b for n, b in traits.bounds().items() if n not in (bounds or ())},
+        screening=None,
+        mean_targets=tuple(means[point or recipe.point]),
     )
 
 

@@ -1,11 +1,17 @@
-"""Which of a table's variables are forecast, and which are known ahead."""
+"""Which of a table's variables are forecast, which are known ahead, and their bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from cvaformer.data.errors import InputError
+from cvaformer.data.layout import Bounds
 from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
 from cvaformer.data.wording import listed, quoted
+
+_BOUNDS = TypeAdapter(tuple[FiniteFloat | None, FiniteFloat | None])
 
 
 def choose_roles(
@@ -37,3 +43,27 @@ def _variable_named(table: Table, name: str, flag: str) -> str:
         f"{flag} names {quoted(name)}, which is not a variable{why}. "
         f"Variables: {listed(table.variables, 20)}."
     )
+
+
+def choose_bounds(
+    table: Table, targets: Sequence[str], given: Mapping[str, Any]
+) -> dict[str, Bounds]:
+    """By target: (lowest, highest), with None for no bound."""
+    found = {}
+    for spelled, pair in given.items():
+        name = _variable_named(table, spelled, "--bounds")
+        try:
+            low, high = _BOUNDS.validate_python(pair)
+        except ValidationError:
+            low = high = None
+        if (
+            name not in targets
+            or (low is None and high is None)
+            or (low is not None and high is not None and low >= high)
+        ):
+            raise InputError(
+                f"--bounds for {quoted(name)} must be a target's lowest and highest values, "
+                "such as load=0: or share=0:100. In Python, give {'load': (0, None)}."
+            )
+        found[name] = low, high
+    return found

@@ -4,13 +4,19 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
+from cvaformer.data.layout import Bounds
 from cvaformer.data.review import LARGEST_VALUE
 from cvaformer.data.table import Table
+from cvaformer.data.vocabulary import CELSIUS, SHARE, mentions
 from cvaformer.data.wording import quoted
 from cvaformer.model.checkpoints.manifest import Statistics
 
 MOST_VALUES = 500_000  # enough to judge a season
 SEASONAL = 0.1  # autocorrelation that counts as a season
+NEIGHBOURS = np.arange(-4, 5)  # of a value, whose median stands for its median forecast
+SKEW = 0.03  # of the total
+LASTING_NOISE = 0.6  # autocorrelation
+NEAR_TOP = 0.97
 UNDATED_SEASONS = (4, 7, 12, 24, 48, 52, 96, 168)  # tried when steps are only numbered
 
 
@@ -32,11 +38,32 @@ class Traits:
         first = min(season for season, strength in strengths.items() if strength >= 0.8 * best)
         return (first, 7 * first) if first in (24, 48, 96) and 7 * first <= longest else (first,)
 
-    def non_negative(self) -> tuple[str, ...]:
-        """Targets that often rest on zero and never go below. Merely positive is not enough."""
-        zeros = (self.values == 0).sum(axis=0)
-        often = zeros >= np.maximum(3, 0.005 * (~np.isnan(self.values)).sum(axis=0))
-        return self._named(often & ~(self.values < 0).any(axis=0))
+    def bounds(self) -> dict[str, Bounds]:
+        """Amounts and counts stay above 0, and shares below 1 or 100. A temperature may cross 0."""
+        found: dict[str, Bounds] = {}
+        for name, values in zip(self.targets, self.values.T, strict=True):
+            known = values[~np.isnan(values)]
+            may_cross = (mentions(name, CELSIUS) or "°" in name) and not often_zero(known)
+            if not len(known) or known.min() < 0 or may_cross:
+                continue
+            top = 1.0 if known.max() <= 1 else 100.0
+            # A rising series passes any number. A share comes near its top early, and stays below.
+            crowded = (known[: len(known) * 3 // 4] >= NEAR_TOP * top).sum() >= 3
+            is_share = known.max() <= top and (crowded or "%" in name or mentions(name, SHARE))
+            found[name] = 0.0, top if is_share else None
+        return found
+
+    def skewed(self, season: int) -> tuple[str, ...]:
+        """Amounts whose noise is so skewed that medians would not add up to their total."""
+        values = self.values[: MOST_VALUES // len(self.targets)]
+        noise, total = np.nan_to_num(self._less_median(values, season)), np.nansum(values, axis=0)
+        # A peak that lasts is forecast from its start, and leaves no such shortfall.
+        fleeting = np.vecdot(noise[1:].T, noise[:-1].T) < LASTING_NOISE * np.vecdot(
+            noise.T, noise.T
+        )
+        return self._named(
+            fleeting & (noise.sum(axis=0) > SKEW * total) & ~(values < 0).any(axis=0)
+        )
 
     def intermittent(self, season: int) -> tuple[str, ...]:
         """Targets whose zeros come at random in many series, so that a median would run low.
@@ -51,6 +78,17 @@ class Traits:
             share = (stopped > 0.25 * active).sum() / max(1, (active > 0).sum())
             sparse.append(share >= 0.1)
         return self._named(np.array(sparse) & ~(self.values < 0).any(axis=0))
+
+    def _less_median(self, values: Floats, lag: int) -> Floats:
+        """Each of (row, target) less the median of its series' nearest values `lag` rows apart."""
+        series = self.series[: len(values)]
+        rows = (np.arange(len(values))[:, None] + lag * NEIGHBOURS).clip(0, len(values) - 1)
+        around = np.where((series[rows] == series[:, None])[..., None], values[rows], np.nan)
+        middle = (~np.isnan(around)).sum(axis=1, keepdims=True) - 1
+        around.sort(axis=1)
+        return values - np.take_along_axis(
+            around, np.hstack([middle, middle + 1]) // 2, axis=1
+        ).mean(axis=1)
 
     def _strength(self, season: int) -> float:
         """How alike a step's change is to the change one season earlier, by sign."""
@@ -71,6 +109,10 @@ class Traits:
 
     def _named(self, chosen: Bools) -> tuple[str, ...]:
         return tuple(name for name, keep in zip(self.targets, chosen, strict=True) if keep)
+
+
+def often_zero(values: Floats) -> bool:
+    return bool((values == 0).sum() >= max(3, 0.005 * (~np.isnan(values)).sum()))
 
 
 def statistics(table: Table, rows: Ints) -> dict[str, Statistics]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvaformer.data.arrays import Floats
-from cvaformer.data.prepare import fill_forward
+from cvaformer.data.gaps import fill_forward
 from cvaformer.model.checkpoints.checkpoint import StoredMember
 from cvaformer.model.engines.engine import Runtime
 from cvaformer.model.members.linear import Linear

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training.publish.provenance import is_before
 
 FAR = 2.0  # widths of the known range; a change from winter to summer is about one
-NARROWEST = 0.25  # of the level, so that a price that never moved may still move
 TINY = 0.01  # of a variable's usual size
 FEWEST_QUIET_STEPS = 4
 SKILL_MARGIN = 0.1  # on the logarithm of the error relative to the best baseline
@@ -56,6 +56,15 @@ def promote_if_safe(store: ModelStore, checkpoint: Checkpoint, table: Table) -> 
             raise NotPromotedError(checkpoint, reasons)
 
     store.promote(checkpoint.name, checkpoint.version, check)
+
+
+def no_new_rows(store: ModelStore, checkpoint: Checkpoint) -> str | None:
+    """A warning, if the table ends where the served version's did."""
+    with suppress(NotFoundError, CheckpointError):
+        served = store.open(checkpoint.name)
+        if (last := served.manifest.used_through) == checkpoint.manifest.used_through:
+            return f"Warning: the table has no new rows. It ends at {last}, as it did for {served}."
+    return None
 
 
 def _objections(store: ModelStore, checkpoint: Checkpoint, table: Table) -> Iterator[str]:
@@ -134,10 +143,9 @@ def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
 
 def _is_far(values: Floats, known: Statistics) -> bool:
     """The mean distance counts, so one ordinary spike passes and one absurd value does not."""
-    width = max(known.max - known.min, NARROWEST * abs(known.mean))
-    if not len(values) or not width:  # a variable that was always 0 has no scale to judge by
+    if not len(values) or not known.width:  # a variable that was always 0 has no scale to judge by
         return False
-    return bool(np.abs(values - values.clip(known.min, known.max)).mean() > FAR * width)
+    return bool(np.abs(values - values.clip(known.min, known.max)).mean() > FAR * known.width)
 
 
 def _has_collapsed(values: Floats, known: Statistics, whole_season: bool) -> bool:

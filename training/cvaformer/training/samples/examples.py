@@ -34,20 +34,30 @@ class ExampleSource(WindowSet):
             return self
         return replace(self, cutter=WindowCutter(self.cutter.table, layout.changed(variables=kept)))
 
-    def in_order(self) -> Iterator[Examples]:
-        for origins in batches_of(self.origins, self.cutter.layout):
-            yield self.examples(origins, self.cutter.cut(origins))
+    def in_order(self, gap: int = 0) -> Iterator[Examples]:
+        """With the targets' last `gap` rows missing."""
+        layout = self.cutter.layout
+        for origins in batches_of(self.origins, layout):
+            windows = self.cutter.cut(origins)
+            windows.past[:, : len(layout.targets), layout.lookback - gap :] = np.nan
+            yield self.examples(origins, windows)
+
+    @property
+    def horizons(self) -> float:
+        """About how many independent ones its windows hold, as neighbouring windows overlap."""
+        series = len(np.unique(self.cutter.series_of(self.origins)))
+        return series + (len(self.origins) - series) / self.cutter.layout.horizon
 
     def few(self, tokens: int) -> Examples:
         """One batch of about that many tokens, spread over the range."""
         origins = thin(self.origins, -(-tokens // len(self.cutter.layout.columns)))
         return self.examples(origins, self.cutter.cut(origins))
 
-    def sampled(self, most: int) -> Iterator[Examples]:
+    def sampled(self, most: int, gap: int = 0) -> Iterator[Examples]:
         """In order, but with only about `most` of the `actual` values left if there are more."""
         layout, random = self.cutter.layout, np.random.default_rng(0)
         share = most / (len(self.origins) * len(layout.targets) * layout.horizon)
-        for examples in self.in_order():
+        for examples in self.in_order(gap):
             examples.actual[random.random(examples.actual.shape) >= share] = np.nan
             yield examples
 
@@ -72,7 +82,8 @@ class ExampleSource(WindowSet):
         seen = prepared.inputs["observed"][:, : targets.shape[1]].sum(axis=-1)
         actual[seen < layout.min_history] = np.nan
         truth = prepared.deviations(actual) / scales
-        moments = (prepared.priors[:, : targets.shape[1], :2] / scales).astype(np.float32)
-        level, unit = moments[..., :1], moments[..., 1:]
+        level, unit = (
+            (part / scales).astype(np.float32) for part in (prepared.level, prepared.unit)
+        )
         by_mean = layout.by_mean[targets][..., None]
         return Examples(prepared, actual, scales, truth.astype(np.float32), unit, level, by_mean)

@@ -19,24 +19,29 @@ _AMONG_READINGS = (-999.0, -9999.0, -99999.0)  # which real values may lie on bo
 _ROUND = re.compile(r"-[1-9]00+")
 
 
-def mask_all_sentinels(rows: Rows, missing: tuple[str, ...], notes: list[str]) -> tuple[str, ...]:
-    """Mask `missing` and what is surely a sentinel, and return them all. Ask about what may be."""
+def mask_all_sentinels(
+    rows: Rows, missing: tuple[str, ...], notes: list[str], *, lone: bool
+) -> tuple[str, ...]:
+    """Mask `missing` and what is surely a sentinel, and return them all. Ask about what may be.
+
+    Without `lone`, a value that occurs once is left for a model to judge, as in a request.
+    """
     mask_sentinels(rows.values, rows.variables, missing)
     for _ in range(0 if _NO_SENTINELS in missing else 3):  # -9999 may hide -999
-        if not (entries := _find_sentinels(rows, missing, notes)):
+        if not (entries := _find_sentinels(rows, missing, notes, lone)):
             break
         mask_sentinels(rows.values, rows.variables, entries)
         missing += tuple(entries)
     return missing
 
 
-def _find_sentinels(rows: Rows, masked: Sequence[str], notes: list[str]) -> list[str]:
+def _find_sentinels(rows: Rows, masked: Sequence[str], notes: list[str], lone: bool) -> list[str]:
     values, variables = rows.values, rows.variables
     lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
     found: dict[str | None, list[tuple[float, int]]] = defaultdict(list)  # by verdict
     for ends in (lows, highs):
         counts = np.bincount(np.flatnonzero(values == ends) % len(ends), minlength=len(ends))
-        for place in np.flatnonzero(counts).tolist():
+        for place in np.flatnonzero(counts > (0 if lone else 1)).tolist():
             end = float(ends[place])
             found[_classify(values[:, place], end, int(counts[place]))].append((end, place))
     for value in _AMONG_READINGS:
@@ -107,7 +112,8 @@ def _classify(column: Floats, end: float, count: int) -> Literal["sure", "unclea
             could_be_real = count < 3 or not lone_negative
         else:
             could_be_real = count < 2 or (0 < end < 9999 and not (column % 1 > 0).any())
-        return "unclear" if could_be_real else "sure"
+        # A lone one need not stop anything: training sets it aside if it is wild.
+        return ("unclear" if count > 1 else "odd") if could_be_real else "sure"
     apart = gap > (high - low) * (0.25 if shaped else 3 if end == 0 else 1)
     return "odd" if apart or (lone_negative and end == -1 and high > 20) else None
 

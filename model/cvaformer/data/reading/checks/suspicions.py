@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.reading.columns.ids import NO_ID, is_label_name, labels_of
 from cvaformer.data.reading.columns.numbers import mostly_numbers

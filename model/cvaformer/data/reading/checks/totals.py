@@ -14,11 +14,11 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, matches
-from cvaformer.data.reading.cells.vocabulary import MEAN, SUM, TOTAL
 from cvaformer.data.reading.columns.numbers import NumberReader
 from cvaformer.data.series import Rows
 from cvaformer.data.text import tidy
 from cvaformer.data.time.dates import Reading
+from cvaformer.data.vocabulary import MEAN, SUM, TOTAL
 from cvaformer.data.wording import counted, quoted
 
 _EDGE = 3  # rows at either end

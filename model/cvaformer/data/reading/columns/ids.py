@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet, sample_text
 from cvaformer.data.reading.columns.numbers import mostly_numbers
 from cvaformer.data.reading.columns.time_columns import holds_times

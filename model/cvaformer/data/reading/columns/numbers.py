@@ -15,8 +15,8 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells import numerals
 from cvaformer.data.reading.cells.numerals import Numeral, mark_shown, parse_numeral
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, sample_text
-from cvaformer.data.reading.cells.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
 from cvaformer.data.text import distinct, find_name, tidy
+from cvaformer.data.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
 from cvaformer.data.wording import counted, listed, quoted
 
 

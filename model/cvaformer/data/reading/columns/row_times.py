@@ -9,11 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, matches, sample_text
-from cvaformer.data.reading.cells.vocabulary import is_called, mentions
 from cvaformer.data.reading.columns.numbers import mostly_numbers, plain_numbers
 from cvaformer.data.text import distinct
 from cvaformer.data.time import clock, dates, zones
@@ -21,6 +20,7 @@ from cvaformer.data.time.clock import DAY, SECOND
 from cvaformer.data.time.dates import DAY_FIRST, MONTH_FIRST, UNREAD, YEAR_FIRST, Reading
 from cvaformer.data.time.frequency import month_numbers
 from cvaformer.data.time.spacing import regularity
+from cvaformer.data.vocabulary import is_called, mentions
 from cvaformer.data.wording import quoted
 
 _PERIODS = {"Q": vocabulary.QUARTER, "W": vocabulary.WEEK, "D": vocabulary.DAY_OF_YEAR}

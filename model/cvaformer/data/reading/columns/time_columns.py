@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cvaformer.data import vocabulary
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import UNNAMED, Sheet, is_text, sample_text
-from cvaformer.data.reading.cells.vocabulary import is_called, mentions
 from cvaformer.data.text import plain
 from cvaformer.data.time.dates import MONTH_NUMBERS, looks_like_date
+from cvaformer.data.vocabulary import is_called, mentions
 from cvaformer.data.wording import listed, quoted
 
 _TIME_OF_DAY = re.compile(

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
+from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import UNNAMED, Sheet, sample_text
 from cvaformer.data.reading.columns.ids import is_label_name
 from cvaformer.data.reading.columns.numbers import NotNumbersError, NumberReader, mostly_numbers

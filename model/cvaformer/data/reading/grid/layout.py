@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.series import Rows, fill_grid, filled_rows, value_spans
 from cvaformer.data.table import Table

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from cvaformer.data import vocabulary
 from cvaformer.data.errors import InputError
-from cvaformer.data.reading.cells import vocabulary
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import Sheet, matches, unique_names
 from cvaformer.data.text import tidy

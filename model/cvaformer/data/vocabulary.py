@@ -49,6 +49,8 @@ CONDITION_LABELS = _set(
     "november december jan feb mar apr jun jul aug sep oct nov dec"
 )
 TEMPERATURE = _set("temp temperature temperatur temperatura kelvin dewpoint tmin tmax tavg")
+CELSIUS = TEMPERATURE - {"kelvin"} | _set("celsius degc dew tdew")
+SHARE = _set("percent percentage pct share humidity utilisation utilization")
 
 SUM = "(?:sub|grand)?total[se]?|sum|somme|(?:zwischen)?summe|(?:ins)?gesamt(?:summe|ergebnis)?"
 MEAN = "average|mean"

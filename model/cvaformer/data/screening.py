@@ -1,0 +1,95 @@
+"""Wild values: readings that cannot be real, and are treated as missing.
+
+A value is judged by its gap from the window's next most extreme one, as a multiple of the range
+of the rest. No single value can move that range, and the units of a variable do not matter.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.record import Record
+
+# What loggers write when they have no reading.
+_NINES = (-999, 999.9, -999.9, 9999, -9999, 9999.9, 99999, -99999, 999999, -999999)
+CODES = (*_NINES, 32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1)
+CODE_GAP = 0.1  # a code is suspect in itself, so it need only stand this far out
+ZERO_GAP = 0.4  # and so is a 0. In the last rows, where it does most harm, it counts as a code
+TOLERANCE = 3.0  # the gap that any other value may leave, unless training saw larger ones recur
+LARGEST_TOLERANCE = 1000.0
+LASTING = 3  # so many values in a row at either end of a window are a change of level
+MOST_WILD = 16  # at each extreme, and one value in 20 at most. Codes may be any number
+MOST_DROPOUTS = 0.25  # of a window's values
+SETTLED = 48  # with fewer values, their range says less, and the tolerance grows
+
+
+class Screening(Record):
+    """What the training rows say about which values are real."""
+
+    tolerances: dict[str, float] = Field(default_factory=dict)
+    real_zeros: tuple[str, ...] = ()  # variables in which a 0 is no dropout
+    codes: bool = True  # off if the user said that there are none
+
+    def find(self, values: Floats, variables: Sequence[str]) -> Bools:
+        """Map (window, variable, time) to the same shape."""
+        ordered, count = np.sort(values, axis=-1), (~np.isnan(values)).sum(axis=-1, keepdims=True)
+        tolerance = np.array([self.tolerances.get(name, TOLERANCE) for name in variables])
+        dropouts = np.array([name not in self.real_zeros for name in variables])
+        extremes, gaps = tail_gaps(ordered, count)
+        ends = extremes[..., 0]
+        coded = (np.isin(ends, CODES) & self.codes) | ((ends == 0) & dropouts)
+        wild = np.zeros(values.shape, bool)
+        for window, at in np.argwhere((coded | (gaps > tolerance[:, None]).any(-1)).any(axis=0)):
+            wild[window, at] = self._find_in(values[window, at], tolerance[at], dropouts[at])
+        return wild
+
+    def _find_in(self, series: Floats, tolerance: float, dropouts: bool) -> Bools:
+        """(time,). Each kind is looked for among the values that the earlier ones left."""
+        wild = _standing_out(series, np.isin(series, CODES) & self.codes, CODE_GAP)
+        rest = np.where(wild, np.nan, series)
+        present = np.flatnonzero(~np.isnan(rest))
+        extremes, gaps = tail_gaps(np.sort(rest), np.array([len(present)]))
+        for side, sign in enumerate((-1, 1)):
+            for edge in extremes[side, np.flatnonzero(gaps[side] > tolerance)[-1:]]:
+                wild[present] |= _passing(sign * rest[present] >= sign * edge)
+        if dropouts and 0 < (rest == 0).sum() <= MOST_DROPOUTS * len(present):
+            gap = np.where(np.arange(len(present))[::-1] < LASTING, CODE_GAP, ZERO_GAP)
+            left = np.where(wild, np.nan, rest)[present]
+            wild[present] |= _passing(_standing_out(left, left == 0, gap))
+        return wild
+
+
+def tail_gaps(ordered: Floats, count: Ints) -> tuple[Floats, Floats]:
+    """From sorted (..., time) and its (..., 1) values: both are (lowest and highest, ..., rank).
+
+    The most extreme values, and the gap that each leaves in ranges of the values within it.
+    """
+    few = np.clip(count // 20, 1, MOST_WILD)
+    rank = np.minimum(np.arange(MOST_WILD + 1), few)
+    places = np.stack([rank, count - 1 - rank]).clip(0, ordered.shape[-1] - 1)
+    extremes = np.take_along_axis(ordered[None], places, axis=-1)
+    with np.errstate(all="ignore"):
+        widths = np.abs(extremes[..., 1:] - extremes[::-1, ..., -1:]) * np.maximum(
+            1, SETTLED / count
+        )
+        # Where the rest is one value, as among rare sales, there is no range to judge by.
+        gaps = np.where((widths > 0) & (count > 4), np.abs(np.diff(extremes)) / widths, 0)
+    return extremes[..., :-1], gaps
+
+
+def _standing_out(series: Floats, suspect: Bools, gap: Floats | float) -> Bools:
+    """The suspects that lie clearly outside the range of all the other values."""
+    rest = series[~suspect & ~np.isnan(series)]
+    if len(rest) < LASTING:
+        return np.zeros_like(suspect)
+    margin = gap * np.ptp(rest) * max(1, SETTLED / len(rest))
+    return np.asarray(suspect & ((series < rest.min() - margin) | (series > rest.max() + margin)))
+
+
+def _passing(far: Bools) -> Bools:
+    """Less a run at either end that has lasted."""
+    first, last = np.argmin(far), np.argmin(far[::-1])
+    place = np.arange(len(far))
+    return far & (place >= first * (first >= LASTING)) & (place[::-1] >= last * (last >= LASTING))
