@@ -142,3 +142,18 @@ def test_idle_connections_make_way_for_requests(tmp_path):
         assert not is_closed(idle[-1])
         uploading.sendall(b"{}")
         assert uploading.recv(4096).startswith(b"HTTP/1.1 422")
+
+
+@linux_only
+def test_a_caller_that_never_reads_its_answer_is_closed(tmp_path):
+    def open_files():
+        return len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+
+    size, toy = 2**25, [Path(__file__).with_name("toy_route.py")]
+    with running_server(tmp_path, "--timeout", 3, launcher=toy) as server:
+        before = open_files()
+        with connect(server) as deaf:
+            deaf.sendall(b"POST /shout HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % size + bytes(size))
+            assert deaf.recv(12) == b"HTTP/1.1 200"
+
+            wait_for(lambda: open_files() <= before, "the server to close the connection")

@@ -15,7 +15,7 @@ _UPGRADE = re.compile(rb"(?<=\nupgrade):", re.IGNORECASE)
 
 
 def protocol_for(timeout: float) -> type[asyncio.Protocol]:
-    """A class for `uvicorn.Config(http=...)`. A new connection has `timeout` to send headers."""
+    """A class for `uvicorn.Config(http=...)`. A caller has `timeout` to send headers or read."""
     files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
     most = min(MAX_CONNECTIONS, files * 3 // 4) if files > 0 else MAX_CONNECTIONS
 
@@ -25,6 +25,7 @@ def protocol_for(timeout: float) -> type[asyncio.Protocol]:
         _unanswered = 0  # requests whose headers have arrived
         _header_bytes = 0  # of a URL, headers or trailers, which uvicorn would keep without limit
         _head_tail: bytes | None = b""  # the last bytes of the headers so far; None in a body
+        _unread: asyncio.TimerHandle
 
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
@@ -68,6 +69,15 @@ def protocol_for(timeout: float) -> type[asyncio.Protocol]:
             if not self._unanswered and self in self._open:
                 self._await_headers(KEEP_ALIVE_SECONDS)  # any byte would stop uvicorn's own timer
             super().on_response_complete()
+
+        def pause_writing(self) -> None:
+            # uvicorn closes a connection only when all is sent, which may then be never.
+            self._unread = asyncio.get_running_loop().call_later(timeout, self._drop)
+            super().pause_writing()
+
+        def resume_writing(self) -> None:
+            self._unread.cancel()
+            super().resume_writing()
 
         def _await_headers(self, seconds: float) -> None:
             self._idle[self] = asyncio.get_running_loop().call_later(seconds, self._drop)
