@@ -40,6 +40,11 @@ def test_a_new_route_needs_the_key(server):
     assert httpx.post(f"{server.url}/shout", content=b"a", trust_env=False).status_code == 401
 
 
+def test_routes_that_share_a_path_keep_their_own_rules(server):
+    assert httpx.get(f"{server.url}/shout", trust_env=False).status_code == 200
+    assert httpx.post(f"{server.url}/shout", content=b"a", trust_env=False).status_code == 401
+
+
 def test_a_caller_that_closes_gets_a_refusal_that_came_before_its_body(server):
     assert answer_to_a_caller_that_closes(server).startswith(b"HTTP/1.1 401")
 

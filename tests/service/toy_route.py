@@ -1,4 +1,4 @@
-"""`cvaformer serve` with one more route, which takes a file and a query parameter."""
+"""`cvaformer serve` with more routes, of which one takes a file and a query parameter."""
 
 import asyncio
 
@@ -15,6 +15,11 @@ async def shout(request: Request, delay: float = 0) -> Response:
     return Response(request.state.body.upper(), media_type="text/csv")
 
 
+async def hello() -> None:
+    """Shares its path with a route that has other rules."""
+
+
 if __name__ == "__main__":
+    ROUTES.append(Route("/shout", hello, public=True))
     ROUTES.append(Route("/shout", shout, ("text/csv",), body=("text/csv",)))
     main()

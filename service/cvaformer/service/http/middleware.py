@@ -42,7 +42,8 @@ class Gateway:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, exchange = time.monotonic(), Exchange(scope, receive, send)
-        route = next((each for path, each in self._routes if path.match(scope["path"])), None)
+        at_path = [each for path, each in self._routes if path.match(scope["path"])]
+        route = max(at_path, key=lambda each: each.method == scope["method"], default=None)
         label, error = route.path if route else "other", None
         fields = {"request_id": exchange.id, "method": scope["method"], "route": label}
         scope["state"]["log"] = fields
