@@ -4,6 +4,7 @@ import errno
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from cvaformer import cli
 from cvaformer.cli.output import write_forecasts
 from cvaformer.client import ServerError
+from cvaformer.model.checkpoints.store import ModelStore
 from tests.servers import CLI
 
 FRAME = pd.DataFrame({"variable": ["load"], "forecast": [1.5]})
@@ -65,6 +67,26 @@ def test_only_what_a_retry_cannot_mend_exits_2(monkeypatch, error, status):
     with pytest.raises(SystemExit) as stopped:
         cli.main()
     assert stopped.value.code == status
+
+
+def failure_of(monkeypatch, capsys, *arguments):
+    monkeypatch.setattr(sys, "argv", ["cvaformer", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stopped:
+        cli.main()
+    return stopped.value.code, capsys.readouterr().err
+
+
+def test_a_rollback_on_a_full_disk_says_what_to_free(monkeypatch, capsys):
+    monkeypatch.setattr(ModelStore, "rollback", Mock(side_effect=OSError(errno.ENOSPC, "Full")))
+    status, message = failure_of(monkeypatch, capsys, "models", "rollback", "site")
+    assert (status, "models prune site" in message) == (1, True)
+
+
+@pytest.mark.parametrize(("code", "status"), [(errno.EIO, 1), (errno.ESTALE, 1), (errno.EACCES, 2)])
+def test_a_table_on_a_failing_disk_is_worth_a_retry(monkeypatch, capsys, tmp_path, code, status):
+    (table := tmp_path / "table.csv").touch()
+    monkeypatch.setattr(Path, "read_bytes", Mock(side_effect=OSError(code, "text")))
+    assert failure_of(monkeypatch, capsys, "inspect", table)[0] == status
 
 
 def test_a_server_that_is_down_is_worth_a_retry(site, tmp_path):

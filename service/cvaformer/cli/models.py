@@ -1,5 +1,6 @@
 """`cvaformer models`"""
 
+import errno
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -98,7 +99,13 @@ def promote(
 @app.command()
 def rollback(name: Name, models: ModelsFlag = MODELS) -> None:
     """Serve the version that was promoted before, and stop training from promoting."""
-    version = _store(models).rollback(name)
+    try:
+        version = _store(models).rollback(name)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cure = f"Free a few kilobytes, as `cvaformer models prune {name} --keep 1` may"
+            error.strerror = f"{error.strerror}. {cure}, and roll back again"
+        raise
     typer.echo(
         f"Rolled back to {name}:{version}. "
         "Training promotes nothing until the next `cvaformer models promote`."

@@ -1,6 +1,7 @@
 """Open whatever the user gave: a DataFrame, Parquet, a workbook or delimited text."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -41,6 +42,8 @@ def open_sheet(source: Source, encoding: str | None, legacy: str | None) -> Shee
             return _from_workbook(path)
         return read_delimited(_UNPACKERS.get(suffix, bytes)(path.read_bytes()), encoding, legacy)
     except _DAMAGE as error:
+        if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):
+            raise  # the disk failed, and the table may be sound
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {path}: {reason}. Check or export it again.") from error
 
