@@ -85,6 +85,13 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(fit, site):
     assert page.index("On the rows held out") < page.index("<img")
 
 
+def test_the_report_of_a_model_with_no_training_curves(models, site, monkeypatch):
+    forecaster = Forecaster.load(models, "site", device="cpu")
+    monkeypatch.setattr(type(forecaster.checkpoint.manifest), "curves", [])
+    page = render_report(evaluate(forecaster, forecaster.read(site[-150:])))
+    assert "<h2>Training</h2>" not in page
+
+
 def test_the_report_of_many_ids_shows_several_each_after_its_history(fit, site):
     shops = {f"shop {n:02}": site[["load"]][: 100 + n] * (n + 1) for n in range(20)}
     table = pd.concat(shops, names=["shop"])

@@ -54,6 +54,7 @@ class Charts:
             thin(evaluation.source.origins, max(1, SAMPLED_TOKENS // len(self.layout.columns)))
         )
         self.attention_map = stored_attention(evaluation.forecaster.checkpoint)
+        self.curves = evaluation.forecaster.checkpoint.manifest.curves
 
     @cached_property
     def latest(self) -> list[_Latest]:
@@ -117,7 +118,7 @@ class Charts:
         return figure
 
     def training_curves(self) -> Figure:
-        curves = self.evaluation.forecaster.checkpoint.manifest.curves
+        curves = self.curves
         stages = list(dict.fromkeys(point.stage for point in curves))
         figure = Figure(figsize=(WIDTH, 4))
         columns = figure.subplots(2, len(stages), squeeze=False, sharex="col").T
