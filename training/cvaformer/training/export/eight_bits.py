@@ -55,11 +55,7 @@ def _weights(node: ir.Node) -> Floats | None:
 
 def _integer_product(graph: ir.Graph, product: ir.Node, weights: Floats) -> list[ir.Node]:
     """The nodes that stand in for `product`, in order."""
-    nodes: list[ir.Node] = []
-
-    def apply(operator: str, *inputs: ir.Value | None, domain: str = "") -> ir.Value:
-        nodes.append(ir.node(operator, inputs, domain=domain))
-        return nodes[-1].outputs[0]
+    tape = ir.tape.Tape()
 
     def constant(array: NDArray[Any]) -> ir.Value:
         name = f"eight_bits_{len(graph.initializers)}"
@@ -72,12 +68,13 @@ def _integer_product(graph: ir.Graph, product: ir.Node, weights: Floats) -> list
     whole_weights = np.rint(weights / weight_steps).astype(np.int8, order="C")
 
     tokens, _, *bias = product.inputs
-    largest = apply("ReduceMax", apply("Abs", tokens), constant(np.array([-1])))
-    size = apply("Max", largest, constant(tiny))  # (..., token, 1)
+    largest = tape.op("ReduceMax", [tape.op("Abs", [tokens]), constant(np.array([-1]))])
+    size = tape.op("Max", [largest, constant(tiny)])  # (..., token, 1)
     step, zero = constant(np.array(1 / 127, np.float32)), constant(np.array(128, np.uint8))
-    whole_tokens = apply("QuantizeLinear", apply("Div", tokens, size), step, zero)
+    whole_tokens = tape.op("QuantizeLinear", [tape.op("Div", [tokens, size]), step, zero])
     factors = (whole_tokens, constant(whole_weights), step, constant(weight_steps), zero)
-    result = apply("Mul", apply("MatMulIntegerToFloat", *factors, domain=RUNTIME_OPERATORS), size)
+    unscaled = tape.op("MatMulIntegerToFloat", factors, domain=RUNTIME_OPERATORS)
+    result = tape.op("Mul", [unscaled, size])
     if any(bias):
-        apply("Add", result, *bias)
-    return nodes
+        tape.op("Add", [result, *bias])
+    return list(tape.nodes)

@@ -21,12 +21,9 @@ def check_bfloat16(network: nn.Module, validation: ExampleSource, device: str) -
     """None where the device would have to emulate it, or there are no blocks to round."""
     if not (bfloat16_is_faster(device) and any(isinstance(m, Backbone) for m in network.modules())):
         return None
-    exact, fast = (fold(copy.deepcopy(network)) for _ in range(2))
-    return compare(
-        exact=TorchEngine(exact, device),
-        fast=TorchEngine(fast, device, "fast"),
-        validation=validation,
-    )
+    exact = TorchEngine(fold(copy.deepcopy(network)), device)
+    fast = TorchEngine(fold(copy.deepcopy(network)), device, "fast")
+    return compare(exact=exact, fast=fast, validation=validation)
 
 
 def compare(*, exact: Engine, fast: Engine, validation: ExampleSource) -> FastCheck:

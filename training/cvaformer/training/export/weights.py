@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import onnx_ir as ir
+from onnx_ir.external_data import convert_tensors_to_external
 from safetensors.torch import save
 from torch import nn
 
@@ -25,15 +26,6 @@ def write_graph(path: Path, model: ir.Model) -> None:
     model = model.clone()
     for value in model.graph.initializers.values():
         if (tensor := value.const_value) is not None and tensor.nbytes >= LARGE_BYTES:
-            content = tensor.tobytes()
-            name = f"{path.name}.{hashlib.sha256(content).hexdigest()[:16]}"
-            path.with_name(name).write_bytes(content)
-            value.const_value = ir.ExternalTensor(
-                name,
-                0,
-                len(content),
-                tensor.dtype,
-                shape=ir.Shape(tensor.numpy().shape),
-                name=value.name or name,
-            )
+            name = f"{path.name}.{hashlib.sha256(tensor.tobytes()).hexdigest()[:16]}"
+            (value.const_value,) = convert_tensors_to_external([tensor], path.parent, name)
     ir.save(model, path)
