@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cvaformer.api import limits
@@ -58,8 +59,8 @@ class Forecasting:
     async def one(self, body: bytes, memory: Claim) -> Answer:
         order = _Order(self._catalog, self._monitor)
         async with self._turn(body):
-            await order.add(0, read_json(body))
-        result = (await self._answer(order, memory))[0]
+            await order.add(read_json(body))
+        (result,) = (await self._answer(order, memory)).values()
         if isinstance(result, Exception):
             raise as_service_error(result)
         return result
@@ -67,27 +68,19 @@ class Forecasting:
     async def batch(self, body: bytes, memory: Claim) -> dict[str, Any]:
         order = _Order(self._catalog, self._monitor)
         async with self._turn(body):
-            results: dict[int, Any] = await _add_each(order, batch_items(read_json(body)))
-        results |= await self._answer(order, memory)
-        return {
-            "results": [
-                as_service_error(each).content() if isinstance(each, Exception) else each
-                for _, each in sorted(results.items())
-            ]
-        }
+            items = await _add_each(order, batch_items(read_json(body)))
+        answers = await self._answer(order, memory)
+        results = (answers[item] if isinstance(item, Question) else item for item in items)
+        return {"results": [_content(result) for result in results]}
 
     def _turn(self, body: bytes) -> AbstractAsyncContextManager[None]:
         """Parsed, a body takes many times its size, so large ones are unpacked one at a time."""
         return self._unpacking if len(body) > LARGE_BODY_BYTES else nullcontext()
 
-    async def _answer(self, order: "_Order", memory: Claim) -> dict[int, Answer | Exception]:
+    async def _answer(self, order: "_Order", memory: Claim) -> dict[Question, Answer | Exception]:
         memory.add(8 * order.window_values + BYTES_A_VALUE * order.answer_values)
         results = await self._batcher.run(order.questions)
-        return {
-            place: result
-            for places, group in zip(order.places.values(), results, strict=True)
-            for place, result in zip(places, group, strict=True)
-        }
+        return dict(zip(chain(*order.questions.values()), chain(*results), strict=True))
 
 
 class _Order:
@@ -95,19 +88,17 @@ class _Order:
 
     def __init__(self, catalog: Catalog, monitor: Monitor | None) -> None:
         self.questions: dict[Runner, list[Question]] = defaultdict(list)
-        self.places: dict[Runner, list[int]] = defaultdict(list)
         self.tokens = self.window_values = self.answer_values = 0
         self._catalog, self._monitor = catalog, monitor
         self._entries: dict[str | None, Entry] = {}  # so that a swap cannot split a batch
         self._pinned: dict[tuple[str, int], ServedModel] = {}
 
-    async def add(self, place: int, content: Any) -> None:
+    async def add(self, content: Any) -> Question:
         request = check_request(content)
         model = await self._model(request.model, request.version)
         question = model.question(request)
         runner = ModelRunner(model, question.steps, self._monitor)
         self.questions[runner].append(question)
-        self.places[runner].append(place)
         self.tokens += runner.tokens
         self.window_values += question.window.past.size + question.window.future.size
         self.answer_values += model.answer_values(question)
@@ -121,6 +112,7 @@ class _Order:
                 f"The request is too much work: the limits are {limits.MAX_TOKENS:,} variables "
                 f"and {limits.MAX_VALUES:,} look-back values over all its forecasts. Split it."
             )
+        return question
 
     async def _model(self, name: str | None, version: int | None) -> ServedModel:
         if name not in self._entries:
@@ -141,20 +133,24 @@ class _OrderTooLargeError(TooLargeError):
     """Fails the whole of a batch, where other errors fail one item."""
 
 
-async def _add_each(order: _Order, items: Sequence[Any]) -> dict[int, Answer]:
-    """Add what can be added, and return the errors of the rest."""
-    failures = {}
+async def _add_each(order: _Order, items: Sequence[Any]) -> list[Question | Answer]:
+    """For each item, the question that was added, or else its error."""
+    added: list[Question | Answer] = []
     turn_started = time.monotonic()
-    for place, item in enumerate(items):
+    for item in items:
         try:
-            await order.add(place, item)
+            added.append(await order.add(item))
         except _OrderTooLargeError:
             raise
         except Exception as error:
             if not isinstance(error, InputError | ServiceError):
                 logger.exception("A request in a batch failed")
-            failures[place] = as_service_error(error).content()
+            added.append(_content(error))
         if time.monotonic() - turn_started > TURN_SECONDS:
             await asyncio.sleep(0)
             turn_started = time.monotonic()
-    return failures
+    return added
+
+
+def _content(result: Answer | Exception) -> Answer:
+    return as_service_error(result).content() if isinstance(result, Exception) else result

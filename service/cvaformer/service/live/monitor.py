@@ -5,7 +5,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from cvaformer.data.arrays import Floats
 from cvaformer.data.time.stamps import Anchor
 from cvaformer.data.windows import Windows
-from cvaformer.model.checkpoints.manifest import Manifest
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.prediction import Prediction
 from cvaformer.service.forecasts.question import Question
 from cvaformer.service.live import scoring
@@ -36,11 +35,8 @@ class _Scorable(NamedTuple):
     horizon: int
 
 
-@dataclass(frozen=True)
-class _Batch:
-    name: str
-    version: int
-    manifest: Manifest
+class _Batch(NamedTuple):
+    checkpoint: Checkpoint
     past: Floats
     future: Floats
     curves: Floats | None  # `scoring.model_curves`
@@ -85,15 +81,10 @@ class Monitor:
             return
         tracked = [row for row, each in enumerate(questions) if each.track]
         curves = scoring.model_curves(model.layout, prediction) if scorable else None
-        past, future = windows.past, windows.future
-        batch = _Batch(
-            model.name, model.version, model.manifest, past, future, curves, tracked, scorable
-        )
+        arrays = windows.past, windows.future, curves
         with self._lock:
-            self._inbox.append(batch)
-            self._inbox_bytes += (
-                past.nbytes + future.nbytes + (0 if curves is None else curves.nbytes)
-            )
+            self._inbox.append(_Batch(model.forecaster.checkpoint, *arrays, tracked, scorable))
+            self._inbox_bytes += sum(each.nbytes for each in arrays if each is not None)
 
     def _work(self) -> None:
         spent = 0.0
@@ -109,20 +100,21 @@ class Monitor:
             spent = time.thread_time() - started
 
     def _look_at(self, batch: _Batch) -> None:
-        counters = self._metrics.live(batch.name, batch.version)
+        checkpoint = batch.checkpoint
+        counters = self._metrics.live(checkpoint.name, checkpoint.version)
         counters.checked.inc(len(batch.tracked))
-        drift = drifted(batch.manifest, batch.past, batch.future)
+        drift = drifted(checkpoint.manifest, batch.past, batch.future)
         counters.drifted.inc(int(drift[batch.tracked].sum()))
         if batch.curves is None:
             return
-        layout = batch.manifest.layout
+        layout = checkpoint.manifest.layout
         targets = layout.columns[: len(layout.targets)]
         curves = scoring.all_curves(layout, batch.past, batch.curves)
         actuals = batch.past[:, : len(targets)].transpose(0, 2, 1)
         due: dict[LiveCounters, list[tuple[Floats, Floats]]] = defaultdict(list)
         for row, id_, anchor, horizon in batch.scorable:
             # A later version's requests score an earlier one's forecasts, if these stay the same.
-            key = (batch.name, layout.frequency, targets, id_)
+            key = (checkpoint.name, layout.frequency, targets, id_)
             new = Pending(curves[row, :horizon].copy(), counters)
             for pending, forecast, truth in self._ledger.enter(key, anchor, actuals[row], new):
                 due[pending.counters].append((forecast, truth))
