@@ -99,19 +99,14 @@ def _torch_device(device: Device) -> str:
 def _why_not_fast(network: StoredNetwork, engines: list[str], device: Device) -> str | None:
     if FAST_ENGINES[device] not in engines:
         return "fast needs ONNX Runtime on the CPU, or torch on CUDA"
-    if device == "cpu":
-        if network.fast is None:
-            return "it is too small to gain from 8 bits"
-        return _why_failed("8 bits", network.fast)
-    if network.bfloat16 is None:
+    kind, check = ("8 bits", network.fast) if device == "cpu" else ("bfloat16", network.bfloat16)
+    if check is None and device == "cpu":
+        return "it is too small to gain from 8 bits"
+    if check is None:
         return "it has no pretrained blocks, or was trained on hardware with no bfloat16"
-    return _why_failed("bfloat16", network.bfloat16) or _why_no_bfloat16()
-
-
-def _why_failed(numbers: str, check: FastCheck) -> str | None:
-    if check.passed:
-        return None
-    return f"{numbers} moved its validation MAE from {check.exact_mae:.4g} to {check.fast_mae:.4g}"
+    if not check.passed:
+        return f"{kind} moved its validation MAE from {check.exact_mae:.4g} to {check.fast_mae:.4g}"
+    return None if device == "cpu" else _why_no_bfloat16()
 
 
 def _why_no_bfloat16() -> str | None:

@@ -127,16 +127,11 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
         others = [name for period in _PERIODS for name in _called(free, period)]
         return tuple(parts if parts[1:] else parts + others[:1])
     named += [name for name in free if is_called(name, vocabulary.TIME)]
-    named += [
-        name for name in free if mentions(name, vocabulary.DATE) and _has_even_steps(sheet, name)
-    ]
-    named += [
-        name for name in free if is_called(name, vocabulary.STEP) and _has_even_steps(sheet, name)
-    ]
-    named += [
-        name for name in free if mentions(name, vocabulary.TIME) and _has_even_steps(sheet, name)
-    ]
-    named += [name for name in free if UNNAMED.fullmatch(name) and _has_even_steps(sheet, name)]
+    hinted = [name for name in free if mentions(name, vocabulary.DATE)]
+    hinted += [name for name in free if is_called(name, vocabulary.STEP)]
+    hinted += [name for name in free if mentions(name, vocabulary.TIME)]
+    hinted += filter(UNNAMED.fullmatch, free)
+    named += [name for name in hinted if _has_even_steps(sheet, name)]
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
     named.sort(key=_is_hour)  # an hour goes with a date, if there is one
