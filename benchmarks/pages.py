@@ -7,6 +7,7 @@ from benchmarks import saved
 from benchmarks.accuracy import summary
 from benchmarks.markdown import DOCS, filled
 from benchmarks.papers import results, tables
+from benchmarks.robustness import summary as robustness
 from benchmarks.serving import tables as serving_tables
 from benchmarks.serving.plot import draw
 
@@ -16,6 +17,7 @@ def current() -> dict[str, str]:
     sources = [
         ("accuracy.md", summary, summary.load()),
         ("accuracy.md", tables, results.load(results.FOLDER)),
+        ("robustness.md", robustness, robustness.load()),
         ("performance.md", serving_tables, saved.load()),
     ]
     pages = {name: (DOCS / name).read_text("utf-8") for name, _, _ in sources}

@@ -11,7 +11,8 @@ BASELINES = ("last_value", "seasonal_naive", "ridge")
 METRICS = ("mse", "mae", "pinball")
 ROWS = {
     "cvaformer": "Default model",
-    "without_branches": "The same, with CVAformer's branches left out",
+    "steps_alone": "Its step heads alone",
+    "cvaformer_alone": "Its CVAformer alone",
     "ridge": "Ridge regression",
     "seasonal_naive": "Seasonal naive",
 }
@@ -47,7 +48,7 @@ def beside_chronos(results: dict) -> str:
                 f"{seconds['chronos2'] / seconds['cvaformer']:.0f}x" if theirs else "",
             ]
         )
-    weights = "Linear / steps / temporal / textual / seasonal naive / last value"
+    weights = "Steps / linear / CVAformer / seasonal naive / last value"
     return "\n\n".join(
         [
             table(

@@ -17,6 +17,7 @@ class Target:
     rows: Floats  # (window, lookback + steps): the history, and then the truth
     lookback: int
     scale: Floats  # (window, 1) its deviation in training
+    real_zeros: Bools  # (window,) whether it was often 0 in training
     random: np.random.Generator
 
     @property
@@ -34,7 +35,8 @@ def _everywhere(target: Target) -> Bools:
 
 
 def _never_near_zero(target: Target) -> Bools:
-    return np.fmin.reduce(target.past, axis=1) > 0.2 * np.fmax.reduce(target.past, axis=1)
+    lowest, highest = np.fmin.reduce(target.past, axis=1), np.fmax.reduce(target.past, axis=1)
+    return (lowest > highest / 5) & ~target.real_zeros
 
 
 def _never_negative(target: Target) -> Bools:
@@ -92,10 +94,6 @@ def _falls_to_zero(target: Target) -> None:
     target.rows[:] *= np.clip((2 - target.time) / target.lookback, 0, 1)
 
 
-def _running_total(target: Target) -> None:
-    target.rows[:] += np.nancumsum(target.rows, axis=1) - np.nan_to_num(target.rows)
-
-
 DISTURBANCES = {
     "Clean": Disturbance(lambda _: None),
     "A logger's code anywhere": Disturbance(wild(_codes, last=False), 1.2, warns=True),
@@ -111,7 +109,4 @@ DISTURBANCES = {
     f"A shift of 3 deviations, {SHIFT_ROWS} rows back": added(lambda t: 3 * (t.time > -SHIFT_ROWS)),
     "Falling to 0": Disturbance(_falls_to_zero, suits=_never_negative),
     "Rolled 4 horizons": Disturbance(lambda _: None, rounds=4),
-    "A running meter, rolled 4 horizons": Disturbance(
-        _running_total, suits=_never_negative, rounds=4
-    ),
 }

@@ -23,7 +23,10 @@ def disturbed(forecaster: Forecaster, test: WindowSet, disturbance: Disturbance)
     each = np.arange(len(windows))
     chosen = each, each % len(layout.targets)
     rows = np.concatenate([windows.past[chosen], truth[chosen]], axis=1)
-    target = Target(rows, lookback, test.scales(test.origins)[chosen], np.random.default_rng(0))
+    zeros = np.isin(layout.columns, layout.screening.real_zeros)[chosen[1]]
+    target = Target(
+        rows, lookback, test.scales(test.origins)[chosen], zeros, np.random.default_rng(0)
+    )
     # A history that ends in a gap of its own would count twice.
     suited = disturbance.suits(target) & ~np.isnan(rows[:, lookback - 1])
     if suited.sum() < 10:
@@ -51,7 +54,7 @@ def disturbed(forecaster: Forecaster, test: WindowSet, disturbance: Disturbance)
             "wild": np.mean([WILD in note for note in notes]),
             "warned": np.mean([WILD in note or "Far outside" in note for note in notes]),
         }
-        return {name: round(float(value), 4) for name, value in found.items()}
+        return {name: float(f"{value:.5g}") for name, value in found.items()}
 
     clean = score(1)
     disturbance.apply(target)

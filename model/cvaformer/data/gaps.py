@@ -61,8 +61,13 @@ def _latest_rows(values: Floats) -> Ints:
     return np.maximum.accumulate(rows, axis=-1)
 
 
-def mean_of_known(values: Floats) -> Floats:
-    """(..., 1), and 0 where there are only gaps."""
-    known = ~np.isnan(values)
-    total = values.sum(axis=-1, where=known, keepdims=True)
-    return np.asarray(total / np.maximum(known.sum(axis=-1, keepdims=True), 1))
+def mean_of_known(values: Floats, empty: float = 0) -> Floats:
+    """(..., 1), and `empty` where there are only gaps."""
+    means: Floats = values.sum(axis=-1, keepdims=True) / max(values.shape[-1], 1)
+    if (gappy := np.isnan(means[..., 0])).any():
+        rows = values[gappy]
+        count = (~np.isnan(rows)).sum(axis=-1)
+        means[gappy, 0] = np.where(
+            count > 0, np.nansum(rows, axis=-1) / np.maximum(count, 1), empty
+        )
+    return means

@@ -28,7 +28,7 @@ class HistoryCutter:
     def __init__(self, layout: Layout, options: TableOptions) -> None:
         """`options` are the training table's, so that a history's rows mean what its rows did."""
         self._layout, self._options = layout, options
-        self.known = layout.columns[len(layout.columns) - len(layout.known) :]
+        self.known = layout.columns[layout.known_part]
 
         # Most histories in any hour end at the same few times, and the calendar is slow.
         @lru_cache(maxsize=256)

@@ -14,6 +14,8 @@ from cvaformer.data.screening import Screening
 from cvaformer.data.time.frequency import Frequency
 
 MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
+MAX_VARIABLES = 4_096
+MAX_VALUES = 4_000_000  # in a request's body, in the windows that it fills, and in the answer: each
 
 Bounds = tuple[float | None, float | None]
 
@@ -55,6 +57,11 @@ class Layout(Record):
         """Where each variable stands in `columns`."""
         return {name: index for index, name in enumerate(self.columns)}
 
+    @property
+    def known_part(self) -> slice:
+        """Of `columns`."""
+        return slice(len(self.columns) - len(self.known), len(self.columns))
+
     @cached_property
     def grid(self) -> Frequency:
         return Frequency(self.frequency)
@@ -78,6 +85,12 @@ class Layout(Record):
         ]
         limits = np.array(both, float)
         return np.where(np.isnan(limits), [-np.inf, np.inf], limits)
+
+    @cached_property
+    def never_zero(self) -> Bools:
+        """(target,) whether training saw next to no zeros."""
+        zeros = self.screening.real_zeros if self.screening and self.robust else self.targets
+        return ~np.isin(self.columns[: len(self.targets)], zeros)
 
     @cached_property
     def by_mean(self) -> Bools:

@@ -10,10 +10,12 @@ from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.gaps import fill_forward, fill_seasonally
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import calendar, clock_changes
-from cvaformer.data.trend import steady_slope
+from cvaformer.data.trend import level_shift, steady_slope
 from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
+SHIFT_DOUBT = 0.25  # of a shift, which may be misjudged, or end
+DOUBT_ROWS = 12  # in which members halve the doubt about a step that was left to them
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,10 @@ class Prepared:
     past: Floats  # (window, variable, lookback) in the user's units, with NaN for a gap
     inputs: dict[str, NDArray[Any]]  # the fields of `cvaformer.model.networks.contract.Inputs`
     priors: Floats  # (window, variable, PRIORS) in the user's units
-    level: Floats  # (window, target, 1) the mean, with a steady trend counted as at the origin
-    unit: Floats  # (window, target, 1) the deviation around that trend
+    level: Floats  # (window, target, 1) the mean, after any trend or shift up to the origin
+    unit: Floats  # (window, target, 1) the deviation that they leave
     rise: Floats  # (window, target, horizon) the trend, carried on
+    doubt: Floats  # (window, target, horizon) the deviation that trend and shift add to an error
     gap: Ints  # (window, target) rows since the last value
     jumps: Ints | None  # (window, horizon) changes of the clock since the origin
 
@@ -55,13 +58,22 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     observed, season = ~np.isnan(values), layout.season if layout.robust else 1
     gap = observed[:, :targets, ::-1].argmax(axis=-1)
     centred, priors = _centre(values, observed, season)
-    moments, slope = priors, np.zeros_like(priors[..., :1])
-    # Networks pull a forecast back into the window's range, so a steady trend goes around them.
-    if layout.robust and (slope := steady_slope(values, layout.seasons)).any():
-        moments, rows = priors.copy(), slope[..., 0] != 0
-        level = values[rows] - slope[rows] * np.arange(1 - lookback, 1)
-        centred[rows], moments[rows] = _centre(level, observed[rows], season)
-    unit, rise = moments[..., 1:2], slope[:, :targets] * np.arange(1, layout.horizon + 1)
+    moments, steps = priors.copy(), np.arange(1, layout.horizon + 1)
+    slope = slope_doubt = shift_doubt = np.zeros_like(priors[..., :1])
+    if layout.robust:
+        time = np.arange(1 - lookback, 1)
+        slope, slope_doubt = steady_slope(values, layout.seasons)
+        if (rows := slope[..., 0] != 0).any():
+            rest = values[rows] - slope[rows] * time
+            centred[rows], moments[rows] = _centre(rest, observed[rows], season)
+        step, sure, age = level_shift(centred, season)
+        sure[:, :targets][layout.by_mean[columns[:, :targets]]] = 0  # skewed amounts come in bursts
+        if (rows := (step * sure)[..., 0] != 0).any():
+            rest = values[rows] - slope[rows] * time + (step * sure)[rows] * (time <= -age[rows])
+            centred[rows], moments[rows] = _centre(rest, observed[rows], season)
+        shift_doubt = step * (SHIFT_DOUBT * sure + (1 - sure) * 0.5 ** (age / DOUBT_ROWS))
+    unit, rise = moments[..., 1:2], slope[:, :targets] * steps
+    doubt = np.hypot(slope_doubt * steps, shift_doubt)[:, :targets]
     past = (centred / _nonzero(unit)).astype(np.float32)
 
     clock = windows.clock[:, : lookback + layout.horizon]
@@ -85,7 +97,7 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
         "targets": columns[:, :targets],
     }
     level, jumps = moments[:, :targets, :1], None if jumps is None else jumps[:, lookback:]
-    return Prepared(values, inputs, priors, level, unit[:, :targets], rise, gap, jumps)
+    return Prepared(values, inputs, priors, level, unit[:, :targets], rise, doubt, gap, jumps)
 
 
 def _centre(past: Floats, observed: Bools, season: int) -> tuple[Floats, Floats]:

@@ -102,7 +102,7 @@ def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int,
         for row, cells in _cells(layout, windows, values, wild).items()
     }
     values = np.where(wild, np.nan, values)
-    future = values[:, len(layout.columns) - len(layout.known) :, layout.lookback :]
+    future = values[:, layout.known_part, layout.lookback :]
     past = values[..., : layout.lookback]
     return replace(windows, past=past, future=future if layout.known else windows.future), told
 

@@ -1,33 +1,80 @@
-"""How a window moves in the long run. Time is the last axis, and NaN is a gap."""
+"""How a window moves in the long run. Time is the last axis, and NaN is a gap.
+
+A network pulls its forecast back to the window's usual range. So what is plainly a trend or a new
+level is taken out before the members see a window, and they forecast the rest.
+"""
 
 import numpy as np
 
-from cvaformer.data.arrays import Floats
+from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.gaps import mean_of_known
+from cvaformer.data.screening import LASTING
 
-# The mean change over a lag, in deviations of that change. A random walk seldom reaches the first.
-UNSTEADY, STEADY = 1.5, 3.0
-FEWEST_CHANGES = 8
-MOST_CHANGES = 100  # more would only take time
+# Evidence at which a movement begins to count, and counts in full. A random walk seldom has any.
+STEADY = (1.5, 3.0)  # a mean change, in deviations of that change
+ALONE, ABRUPT = (1.0, 1.5), (1.6, 2.2)  # a step, in sizes of the largest step elsewhere
+HELD = (1.5, 3.0)  # a step, in sizes of the change since
+SPANS = 8  # of the window, in each of which a trend must show
+STEP_ROWS = 5  # on each side of a step
+SEARCHED_ROWS = 336  # members have caught up with an older step
 LEAST_GROWTH, MOST_GROWTH = 0.15, 0.85
 
 
-def steady_slope(past: Floats, seasons: tuple[int, ...]) -> Floats:
-    """(..., 1): the rise in a step, as far as it holds all through the window, or else 0."""
-    length = past.shape[-1]
-    fitting = [1, *(season for season in seasons if 2 * season <= length)]
-    slope, weight = np.zeros((2, *past.shape[:-1], 1))
-    # Whole seasons cancel the pattern. A short lag suits a short history, and a long one a noisy.
-    for lag in sorted({min(fitting[1:] or fitting), _in_seasons(length // 4, fitting[-1])}):
-        stride = (length - lag) // MOST_CHANGES | 1
-        changes = past[..., : lag - 1 : -stride] - past[..., -lag - 1 :: -stride]
-        mean = mean_of_known(changes)
-        scatter = np.sqrt(mean_of_known(np.square(changes - mean)))
-        steadiness = np.abs(mean) / (scatter + 1e-12 * np.abs(mean) + 1e-300)
-        enough = (~np.isnan(changes)).sum(-1, keepdims=True) >= max(FEWEST_CHANGES, lag // stride)
-        share = enough * np.clip((steadiness - UNSTEADY) / (STEADY - UNSTEADY), 0, 1)
-        slope, weight = slope + share * mean / lag, weight + share
-    return np.asarray(slope / np.maximum(weight, 1))
+def steady_slope(past: Floats, seasons: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """(..., 1) the rise in a step, as far as it holds all through the window; and its doubt."""
+    lengths = past.shape[-1] - np.isnan(past).argmin(axis=-1)
+    # A short history is judged on the latest half, quarter or eighth of the window.
+    lengths = past.shape[-1] >> np.log2(past.shape[-1] / lengths).round().astype(np.int64)
+    slope, doubt = np.zeros((2, *past.shape[:-1], 1))
+    for length in np.unique(lengths).tolist():
+        chosen = lengths == length
+        rows = past[..., -length:][chosen]
+        # Whole seasons cancel the pattern.
+        lag = _in_seasons(length // 4, max([1, *(s for s in seasons if 2 * s <= length)]))
+        if (size := (length - lag) // SPANS) > 0:
+            changes = (rows[:, lag:] - rows[:, :-lag])[:, -size * SPANS :] / lag
+            spans = mean_of_known(changes.reshape(-1, SPANS, size), np.nan)[..., 0]
+            mean = mean_of_known(spans)
+            scatter = np.sqrt(mean_of_known(np.square(spans - mean)))
+            share = _share(np.abs(mean), scatter, STEADY)
+            share[np.isnan(spans).sum(axis=-1) > SPANS // 2] = 0
+            slope[chosen], doubt[chosen] = share * mean, share * scatter
+    return slope, doubt
+
+
+def level_shift(filled: Floats, season: int) -> tuple[Floats, Floats, Ints]:
+    """Each is (..., 1): the largest step that has held since, if it is the only one of its size;
+    the share of it that is surely a new level; and the rows that it has held.
+    """
+    cycles = min(filled.shape[-1], max(SEARCHED_ROWS, 4 * season)) // season
+    if cycles < 3 or cycles * season < 6 * STEP_ROWS:
+        none = np.zeros_like(filled[..., :1])
+        return none, none.copy(), none.astype(np.int64)
+    recent = filled[..., -cycles * season :].reshape(*filled.shape[:-1], cycles, season)
+    usual = np.sort(recent, axis=-2)[..., (cycles - 1) // 2 : cycles // 2 + 1, :].mean(
+        -2, keepdims=True
+    )
+    rows = (recent - usual).reshape(*filled.shape[:-1], -1)
+    # Newest first, after enough copies of the latest level to see a step that has just lasted.
+    latest = rows[..., -LASTING:].mean(axis=-1, keepdims=True)
+    padded = np.concatenate([latest.repeat(STEP_ROWS - LASTING + 1, -1), rows[..., ::-1]], axis=-1)
+    sums = padded.cumsum(axis=-1)
+    levels = (sums[..., STEP_ROWS:] - sums[..., :-STEP_ROWS]) / STEP_ROWS
+    steps = levels[..., :-STEP_ROWS] - levels[..., STEP_ROWS:]  # by age, from LASTING up
+    sizes = np.abs(steps)
+    at = sizes.argmax(axis=-1, keepdims=True)
+    step, after = np.take_along_axis(steps, at, axis=-1), np.take_along_axis(levels, at, axis=-1)
+    np.put_along_axis(
+        sizes, (at + np.arange(-STEP_ROWS, STEP_ROWS + 1)).clip(0, sizes.shape[-1] - 1), 0, -1
+    )
+    size, others = np.abs(step), sizes.max(axis=-1, keepdims=True)
+    step *= _share(size, others, ALONE) * _share(size, np.abs(latest - after), HELD)
+    return step, _share(size, others, ABRUPT), at + LASTING
+
+
+def _share(signal: Floats, noise: Floats, evidence: tuple[float, float]) -> Floats:
+    """From 0 to 1, so that no small change of a window makes its forecast jump."""
+    return np.asarray(np.interp(signal / (noise + 1e-12 * signal + 1e-300), evidence, (0, 1)))
 
 
 def error_growth(past: Floats, season: int, horizon: int) -> Floats:

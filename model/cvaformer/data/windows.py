@@ -63,7 +63,7 @@ class WindowCutter:
         layout = self.layout
         steps, ends = steps or layout.horizon, self.table.times[origins]
         every = np.arange(len(layout.columns))[None]
-        known = every[:, len(layout.columns) - len(layout.known) :]
+        known = every[:, layout.known_part]
         return Windows(
             past=self._take(origins, 1 - layout.lookback, 1, every if subset is None else subset),
             future=self._take(origins, 1, steps + 1, known),

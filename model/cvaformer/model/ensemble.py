@@ -85,6 +85,8 @@ class Ensemble:
             spread = mixed - middle + SIDES * np.maximum((middle - median) * _REACH, 0)
         else:
             spread = windows.unit[..., None] * SIDES
+        if windows.doubt.any():
+            spread = SIDES * np.hypot(spread, windows.doubt[..., None] * _REACH)
         if self.calibration:
             spread = spread * windows.from_local_clock(self.calibration.stretch[None])
             if windows.gap.any():

@@ -15,6 +15,7 @@ from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.prediction import Prediction
 from cvaformer.model.quantiles import MIDDLE, SIDES
 
+STOPPED_ROWS = 6
 NEAR_STEPS_GAIN = 3  # the most that a step's interval widens to reach its season's usual one
 
 
@@ -35,7 +36,7 @@ def _roll(layout: Layout, windows: Windows, forecast: Floats) -> Windows:
     steps = layout.horizon
     newest = np.full((*windows.past.shape[:2], steps), np.nan)
     newest[:, : len(layout.targets)] = forecast
-    newest[:, len(layout.columns) - len(layout.known) :] = windows.future[..., :steps]
+    newest[:, layout.known_part] = windows.future[..., :steps]
     past = np.concatenate([windows.past, newest], axis=-1)[..., -layout.lookback :]
     return Windows(past, windows.future[..., steps:], windows.clock[:, steps:], windows.ends)
 
@@ -99,14 +100,23 @@ def _bounded(
 
 
 def _fall_back(layout: Layout, windows: Windows, prediction: Prediction) -> Prediction:
-    """Where a target has too few values for the members, centre on seasonal naive."""
+    """Members know nothing of a history that is too short, or of a series that has stopped.
+
+    The first gets seasonal naive, and the second stays at 0. The intervals reach both ways.
+    """
     past = windows.past[:, : len(layout.targets)]
     counts = (~np.isnan(past)).sum(axis=-1, keepdims=True)
     short = (counts > 0) & (counts < layout.min_history)
-    if not short.any():
+    stopped = (past[..., -STOPPED_ROWS:] == 0).all(axis=-1, keepdims=True) & layout.never_zero[
+        :, None
+    ]
+    if stopped.any():
+        stopped &= np.diff(past == 0).sum(axis=-1, keepdims=True) == 1  # its only run of zeros
+    if not (short | stopped).any():
         return prediction
     naive = seasonal_naive(past, layout.season, prediction.forecast.shape[-1])
-    forecast, quantiles = np.where(short, naive, prediction.forecast), prediction.quantiles
-    if quantiles is not None:
-        quantiles = quantiles + (forecast - prediction.forecast)[..., None]
+    forecast = np.where(stopped, 0, np.where(short, naive, prediction.forecast))
+    if (quantiles := prediction.quantiles) is not None:
+        move = (forecast - prediction.forecast)[..., None]
+        quantiles = quantiles + np.where(move * SIDES < 0, 0, move)
     return replace(prediction, forecast=forecast, quantiles=quantiles)

@@ -1,12 +1,13 @@
 """What one HTTP request may ask for. A batch counts as one request."""
 
+from cvaformer.data import layout
+
+MAX_VALUES, MAX_VARIABLES = layout.MAX_VALUES, layout.MAX_VARIABLES  # training keeps to these too
 MAX_CONNECTIONS = 10_000  # at once, of all callers
 MAX_HEADER_BYTES = 64 * 2**10
 MAX_BODY_BYTES = 64 * 2**20
-MAX_VALUES = 4_000_000  # in the body, in the windows that it fills, and in the answer: each
 MAX_KEYS = 250_000  # in the body; and as many lists and objects
 MAX_TOKENS = 32_768  # variables, times the rounds of the trained horizon
-MAX_VARIABLES = 4_096
 MAX_ROWS = 100_000
 MAX_QUANTILES = 99
 MAX_BATCH_ITEMS = 1_000

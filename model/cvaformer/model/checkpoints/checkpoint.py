@@ -9,7 +9,7 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
-from cvaformer.data.errors import InputError
+from cvaformer.data.errors import InputError, raise_if_passing
 from cvaformer.data.layout import Layout
 from cvaformer.model.checkpoints.format1 import from_format_1
 from cvaformer.model.checkpoints.manifest import FORMAT, Manifest, MemberRecord
@@ -25,6 +25,7 @@ class CheckpointError(InputError):
 class StoredMember:
     label: str  # for messages
     folder: Path
+    files: list[Path]  # those that were checksummed
     layout: Layout
     record: MemberRecord
 
@@ -46,6 +47,7 @@ class Checkpoint:
         try:
             manifest = _parse((folder / MANIFEST).read_bytes())
         except (OSError, ValidationError, orjson.JSONDecodeError) as error:
+            raise_if_passing(error)
             raise CheckpointError(
                 f"{name}:{version} is refused: its {MANIFEST} is missing or unreadable."
             ) from error
@@ -56,13 +58,16 @@ class Checkpoint:
     def member(self, name: str) -> StoredMember:
         record = self.manifest.members[name]
         label = f"The member {name!r} of {self}"
-        return StoredMember(label, self.folder / record.folder, self.manifest.layout, record)
+        folder, every = self.folder / record.folder, map(self.folder.joinpath, self.manifest.files)
+        files = [path for path in every if path.is_relative_to(folder)]
+        return StoredMember(label, folder, files, self.manifest.layout, record)
 
     def verify(self) -> None:
         files = self.manifest.files
         try:
             found = _checksums(self.folder, list(files))
         except OSError as error:
+            raise_if_passing(error)
             name = Path(error.filename).relative_to(self.folder) if error.filename else "a file"
             raise CheckpointError(f"{self} is refused: {name} is missing or unreadable.") from error
         for name, checksum in files.items():

@@ -62,7 +62,7 @@ class NetworkMember(EngineMember):
         from safetensors.torch import load_file
 
         module = cls.build(stored.layout, stored.record.fitted)
-        files = map(load_file, stored.folder.rglob("*.safetensors"))
+        files = (load_file(path) for path in stored.files if path.suffix == ".safetensors")
         module.load_state_dict({name: tensor for file in files for name, tensor in file.items()})
         return module.eval()
 

@@ -13,7 +13,7 @@ RECENT_ROWS = 4  # all of them must be outside, so that one spike is not drift
 def drifted(manifest: Manifest, past: Floats, future: Floats) -> Bools:
     """(window,) whether a variable's last values, or a known one's next, have left its range."""
     layout = manifest.layout
-    known = layout.columns[len(layout.columns) - len(layout.known) :]
+    known = layout.columns[layout.known_part]
     behind = _outside(manifest, layout.columns, past[..., -RECENT_ROWS:])
     return (behind | _outside(manifest, known, future[..., :RECENT_ROWS])) if known else behind
 

@@ -168,7 +168,7 @@ class Catalog:
 
     def _last_good(self, name: str, earlier: tuple[int, ...]) -> ServedModel | None:
         for version in reversed(earlier):
-            with suppress(InputError):
+            with suppress(InputError, OSError):
                 return self._cache.take(name, version)
         return None
 

@@ -43,7 +43,7 @@ class ServedModel:
                 checkpoint, settings.device, settings.engine, settings.precision, settings.threads
             )
             self._gate_width = self._warm_up(checkpoint)
-        except InputError:
+        except (InputError, OSError):
             raise
         except Exception as error:  # an engine has exception classes of its own
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
@@ -86,15 +86,14 @@ class ServedModel:
         }
 
     def _size(self, checkpoint: Checkpoint) -> int:
-        """A graph and its weights take about as much room in memory as on the disk."""
-        graphs = []
+        """A member's files take about as much room in memory, of a network its graph's alone."""
+        size = 0
         for name, member in self.forecaster.ensemble.members.items():
-            if engine := member.engine:
-                in_8_bits = engine.precision == "fast" and engine.device == "cpu"
-                graphs.append(
-                    str(checkpoint.member(name).folder / (FAST_GRAPH if in_8_bits else GRAPH))
-                )
-        return sum(size for path, size, _ in self.signature if path.startswith(tuple(graphs)))
+            engine, files = member.engine, checkpoint.member(name).files
+            in_8_bits = engine and engine.precision == "fast" and engine.device == "cpu"
+            start = FAST_GRAPH if in_8_bits else GRAPH if engine else ""
+            size += sum(path.stat().st_size for path in files if path.name.startswith(start))
+        return size
 
     def _warm_up(self, checkpoint: Checkpoint) -> int:
         """Answer the example, which also shows how many gate weights a target has."""

@@ -15,7 +15,7 @@ from cvaformer.training.samples.examples import ExampleSource
 
 COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
-UNSEEN_HORIZONS = 4  # imagined beside those held out, with errors as large as any seen
+UNSEEN_HORIZONS = 3  # imagined beside those held out, with errors as large as any seen
 LEAST_WIDENING = 1.05  # from one length of gap to the next
 SMALLEST_REACH = 1e-6  # of the window's deviation
 MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
-from cvaformer.data.layout import Bounds, Layout
+from cvaformer.data.layout import MAX_VALUES, MAX_VARIABLES, Bounds, Layout
 from cvaformer.data.table import Table
 from cvaformer.training.config.recipe import Point, Recipe
 from cvaformer.training.config.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
@@ -33,6 +33,11 @@ def plan_layout(
     bounds: Mapping[str, Bounds] | None = None,
 ) -> Layout:
     """Everything is read off the training rows, so nothing leaks from those held out."""
+    if (count := len(table.variables)) > MAX_VARIABLES:
+        raise InputError(
+            f"The table has {count:,} variables, and a model takes {MAX_VARIABLES:,}. If they are "
+            "series of one kind, give them a row each and an id column."
+        )
     rows = rows_before(table, training_ends)
     traits = Traits(table, targets, rows)
     lengths = training_ends - table.bounds[:-1]
@@ -67,10 +72,12 @@ def _lookback(
     """`lengths` (series,) counts the training rows."""
     rows = int(lengths.max())
     longest = rows - horizon - FEWEST_WINDOWS + 1
+    # One request must hold a look-back of every variable, and a little besides.
+    servable = min(LONGEST_LOOKBACK, int(0.99 * MAX_VALUES) // len(traits.table.variables))
     if given is not None:
-        if not SHORTEST_LOOKBACK <= given <= min(longest, LONGEST_LOOKBACK):
+        if not SHORTEST_LOOKBACK <= given <= min(longest, servable):
             raise InputError(
-                f"--lookback must be from {SHORTEST_LOOKBACK} to {min(longest, LONGEST_LOOKBACK)} "
+                f"--lookback must be from {SHORTEST_LOOKBACK} to {min(longest, servable)} "
                 f"with {rows} training rows and a horizon of {horizon}."
             )
         return given
@@ -81,7 +88,7 @@ def _lookback(
     reach = longest if recipe.whole_windows else min(rows, PADDED * (rows - horizon))
     room = max([room, *traits.seasons(reach)[:1]])
     wanted = recipe.lookback or _wanted_lookback(traits.seasons(room), horizon)
-    return max(SHORTEST_LOOKBACK, min(wanted, room))
+    return max(SHORTEST_LOOKBACK, min(wanted, room, servable))
 
 
 def _wanted_lookback(seasons: tuple[int, ...], horizon: int) -> int:

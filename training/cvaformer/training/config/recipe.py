@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, ValidationError
 
-from cvaformer.data.errors import InputError
+from cvaformer.data.errors import InputError, raise_if_passing
 from cvaformer.data.record import Record
 from cvaformer.data.wording import listed
 from cvaformer.model.members import MEMBERS
@@ -81,6 +81,7 @@ def _read(config: Config) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
+        raise_if_passing(error)
         raise InputError(f"Cannot read the settings in {config}: {error}") from error
 
 

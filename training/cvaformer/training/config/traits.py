@@ -86,9 +86,8 @@ class Traits:
         around = np.where((series[rows] == series[:, None])[..., None], values[rows], np.nan)
         middle = (~np.isnan(around)).sum(axis=1, keepdims=True) - 1
         around.sort(axis=1)
-        return values - np.take_along_axis(
-            around, np.hstack([middle, middle + 1]) // 2, axis=1
-        ).mean(axis=1)
+        both = np.take_along_axis(around, np.hstack([middle, middle + 1]) // 2, axis=1)
+        return np.asarray(values - both.mean(axis=1))
 
     def _strength(self, season: int) -> float:
         """How alike a step's change is to the change one season earlier, by sign."""

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from transformers.utils import CONFIG_NAME
 from transformers.utils.hub import cached_file, extract_commit_hash
 
-from cvaformer.data.errors import InputError
+from cvaformer.data.errors import InputError, raise_if_passing
 from cvaformer.data.layout import Layout
 from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.families import FAMILIES, first_blocks
@@ -95,6 +95,7 @@ def _loading(backbone: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
+        raise_if_passing(error)
         raise InputError(
             f"Cannot load the backbone {backbone!r}: {str(error).splitlines()[0]} Check the name "
             "and the connection to huggingface.co, or give --backbone a folder."

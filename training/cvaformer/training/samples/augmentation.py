@@ -10,7 +10,6 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.data.screening import LASTING
 from cvaformer.data.windows import Windows
 from cvaformer.training.samples.examples import ExampleSource
 
@@ -20,9 +19,6 @@ REVERSED = 0.25
 OVERLAID = 0.3  # with any other series
 RESCALED = 0.5  # grown and shrunk by a slowly wandering factor
 MIRRORED = 0.3
-SHIFTED = 0.04  # to a new level, some rows before the origin
-RAMPED = 0.04  # onto a trend, likewise
-BREAK_SIZE = 3.0  # in error scales: of a shift, and of a ramp by the end of the horizon
 LARGEST_MIX = 0.5
 OVERLAY_SIZE = 0.5  # in error scales
 LARGEST_DRIFT = 0.15  # deviation of the factor's logarithm, over half a season or horizon
@@ -77,13 +73,6 @@ def cut_varied(
     whole[rescaled] = lowest + (whole[rescaled] - lowest) * _scale_drift(
         layout, len(rescaled), random
     )
-
-    for share, power in ((SHIFTED, 0), (RAMPED, 1)):
-        broken = drawn(share)
-        age = LASTING * (layout.lookback / LASTING) ** random.random((len(broken), targets, 1))
-        since = np.arange(1 - layout.lookback, layout.horizon + 1) + age
-        shape = (since > 0) * (since / since[..., -1:]) ** power
-        whole[broken] += shape * scales[broken] * random.normal(0, BREAK_SIZE, age.shape)
 
     mirrored = drawn(MIRRORED)
     whole[mirrored] *= -1

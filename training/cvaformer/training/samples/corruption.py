@@ -8,7 +8,7 @@ from cvaformer.data.arrays import Ints
 from cvaformer.data.layout import Layout
 from cvaformer.data.windows import WindowCutter, Windows
 
-OUTAGES = 3  # variables with a gap, for each window that is cut short
+OUTAGES = 2  # variables with a gap, for each window that is cut short
 ENDED = 0.25  # of those gaps
 JITTER = 0.1  # of the window's deviation
 MASKED = 0.1  # of the values
@@ -22,7 +22,9 @@ def degrade(layout: Layout, windows: Windows, share: float, random: np.random.Ge
         windows.past[row, :, :-kept] = np.nan
     windows.clock[random.random(len(windows)) < share] = np.nan
     # Most outages reach the last row, where they matter most. Some last a row, and some many.
-    window, variable = np.nonzero(random.random(windows.past.shape[:2]) < OUTAGES * share)
+    window, variable = np.nonzero(
+        random.random((len(windows), windows.past.shape[1] - len(layout.known))) < OUTAGES * share
+    )
     lengths, ago = (layout.lookback / 2) ** random.random((2, len(window), 1))
     back = np.arange(layout.lookback, 0, -1) - ago * (random.random(ago.shape) < ENDED)
     rows = windows.past[window, variable]

@@ -1,7 +1,6 @@
 """Open whatever the user gave: a DataFrame, Parquet, a workbook or delimited text."""
 
 import bz2
-import errno
 import gzip
 import io
 import lzma
@@ -14,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from cvaformer.data.errors import InputError
+from cvaformer.data.errors import InputError, raise_if_passing
 from cvaformer.data.reading.cells.sheet import Sheet, unique_names
 from cvaformer.data.reading.sources.delimited import read_delimited
 from cvaformer.data.reading.sources.header import split_header
@@ -42,8 +41,7 @@ def open_sheet(source: Source, encoding: str | None, legacy: str | None) -> Shee
             return _from_workbook(path)
         return read_delimited(_UNPACKERS.get(suffix, bytes)(path.read_bytes()), encoding, legacy)
     except _DAMAGE as error:
-        if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):
-            raise  # the disk failed, and the table may be sound
+        raise_if_passing(error)
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {path}: {reason}. Check or export it again.") from error
 

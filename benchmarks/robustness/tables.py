@@ -1,0 +1,56 @@
+"""The tables that are disturbed: four of the accuracy benchmark's, and four of other kinds."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.accuracy import scoring as accuracy
+from cvaformer.data.windows import WindowCutter
+from cvaformer.evaluation.error_scales import error_scales
+from cvaformer.evaluation.origins import WindowSet, origins_between, thin
+from cvaformer.model import Forecaster
+from cvaformer.training import train
+
+SHARED = ("Tetouan", "ETTh1", "Illness", "M3 Monthly")
+OWN = {  # file, horizon, known variables, share of the times that train
+    "Prices": (
+        "tasks/epf_de.csv.gz",
+        24,
+        ("Wind power forecast", "Ampirion zonal load forecast"),
+        0.8,
+    ),
+    "Victoria": ("tasks/victoria.csv.gz", 24, ("Temperature", "Holiday"), 17544 / 26304),  # to 2013
+    "Pasta": ("tasks/pasta.csv.gz", 28, (), 0.8),
+    "Meter": ("tetouan_hourly.csv", 24, (), 0.8),
+}
+MOST_TOKENS = 1500
+
+
+def read(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to train on, and all the rows."""
+    file, _, _, share = OWN[name]
+    frame = pd.read_csv(data / file).drop(columns=["promo", "brand"], errors="ignore")
+    if name == "Meter":
+        frame = frame[["timestamp"]].assign(reading=frame["zone_1"].cumsum())
+    order, times = frame["time" if "time" in frame else frame.columns[0]].factorize()
+    return frame[order < round(share * len(times))], frame
+
+
+def model_and_windows(name: str, data: Path, models: Path) -> tuple[Forecaster, WindowSet]:
+    """The default model, which is trained if need be, and windows from rows that it never saw."""
+    forecaster = accuracy.latest_trained(name, models)
+    if name in SHARED:
+        forecaster = forecaster or accuracy.train_on(name, data, models)[0]
+        past, whole, _ = accuracy.prepare_task(name, data)
+    else:
+        (past, whole), (_, horizon, known, _) = read(name, data), OWN[name]
+        forecaster = forecaster or Forecaster(
+            train(past, horizon, name=name, models=models, known=known)
+        )
+    table = forecaster.read(whole)
+    cutter, starts = WindowCutter(table, forecaster.layout), table.bounds[:-1]
+    seen = starts + np.diff(forecaster.read(past).bounds)
+    origins = origins_between(cutter, seen, table.bounds[1:], forecaster.layout.min_history)
+    most = max(200, MOST_TOKENS // len(table.variables))
+    return forecaster, WindowSet(cutter, thin(origins, most), error_scales(cutter, seen))
