@@ -1,8 +1,11 @@
+import errno
 import io
 import json
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ import pytest
 from cvaformer.cli import main
 from cvaformer.cli.output import write_forecasts
 from cvaformer.model import Forecaster
+from cvaformer.model.checkpoints.store import ModelStore
 from tests.tiny import skip_export
 
 
@@ -81,7 +85,7 @@ def test_train_prints_the_reading_and_the_comparison(cvaformer, backbone, tmp_pa
 def test_forecast_writes_every_digit_and_a_plot(cvaformer, models, site, tmp_path):
     flags = ["--model", "site:1", "--models", models, "--quantiles", "0.1,0.9", "--plot", "f.png"]
     status, output, errors = cvaformer("forecast", "site.csv", *flags)
-    assert (status, errors) == (0, "")
+    assert (status, errors) == (0, "The forecast is a median.\n")
     written = pd.read_csv(io.StringIO(output), parse_dates=[0])
     expected = Forecaster.load(models, "site").forecast(site, quantiles=[0.1, 0.9])
     pd.testing.assert_frame_equal(written, expected, check_exact=True)
@@ -137,3 +141,69 @@ def test_a_mistake_exits_2_with_one_line(cvaformer, arguments, message):
     status, output, errors = cvaformer(*arguments.split())
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert message in errors
+
+
+def test_bounds_are_read_from_the_flag(cvaformer, backbone, tmp_path, monkeypatch):
+    skip_export(monkeypatch)
+    (tmp_path / "quick.toml").write_text(
+        "steps.rounds = 1\nsteps.round_steps = 2\nbranches.rounds = 1"
+    )
+    command = [
+        "train",
+        "site.csv",
+        "--horizon",
+        6,
+        "--config",
+        "quick.toml",
+        "--backbone",
+        backbone,
+    ]
+    status, _, errors = cvaformer(*command, "--bounds", "load=5")
+    assert (status, "such as load=0:" in errors) == (2, True)
+    assert cvaformer(*command, "--bounds", "load=100:, temperature=-40:50.5")[0] == 0
+    bounds = ModelStore(tmp_path / "models").open("site").manifest.layout.bounds
+    assert bounds == {"load": (100, None), "temperature": (-40, 50.5)}
+
+
+@pytest.mark.parametrize(("answer", "status"), [(503, 1), (404, 2)])
+def test_a_hub_that_fails_is_not_taken_for_a_mistake(site, tmp_path, answer, status):
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(answer)
+            self.end_headers()
+
+        do_GET = do_HEAD  # noqa: N815
+
+    site.to_csv(tmp_path / "site.csv")
+    # The hub's client would otherwise retry for half a minute.
+    program = "import time; time.sleep = lambda _: None; from cvaformer.cli import main; main()"
+    command = [
+        sys.executable,
+        "-c",
+        program,
+        "train",
+        "site.csv",
+        "--horizon",
+        "6",
+        "--backbone",
+        "a/b",
+    ]
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        env = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HOME": str(tmp_path),
+            "no_proxy": "127.0.0.1",
+        }
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        hub.shutdown()
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
+
+
+def test_a_disk_that_fails_is_not_taken_for_a_damaged_checkpoint(cvaformer, models, monkeypatch):
+    def stale(*_):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    monkeypatch.setattr("hashlib.file_digest", stale)
+    status, _, errors = cvaformer("forecast", "site.csv", "--model", "site", "--models", models)
+    assert (status, errors) == (1, "Error: Stale file handle. Try again\n")

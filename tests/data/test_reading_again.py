@@ -118,7 +118,7 @@ def test_steps_that_look_like_years_stay_steps():
 @pytest.mark.parametrize(("cell", "choice", "last"), [(999, 0, -1), (999, 1, 999), ("4x4", 0, -1)])
 def test_the_advice_on_a_later_tables_odd_value_can_be_followed(cell, choice, last):
     remembered = TableOptions(missing=("-7", "gone=5"))
-    counts = [-7, *(np.arange(198) % 9).tolist(), cell]
+    counts = [-7, *(np.arange(197) % 9).tolist(), cell, cell]
     frame = pd.DataFrame({"time": HOURS, "cars, north": counts, "y": 1.5})
 
     def read(missing):

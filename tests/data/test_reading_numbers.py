@@ -105,7 +105,7 @@ def test_an_unusual_repeated_outlier_is_pointed_out(odd):
     assert np.isnan(masked.values).sum() == 3
 
 
-@pytest.mark.parametrize(("value", "count"), [(999, 2), (3333, 3), (-100, 2), (9999, 1), (-99, 1)])
+@pytest.mark.parametrize(("value", "count"), [(999, 2), (3333, 3), (-100, 2)])
 def test_a_sentinel_that_could_be_a_real_value_is_asked_about(value, count):
     frame = daily(sales=np.arange(40.0) % 20 + 5)
     frame.iloc[7 : 7 + count] = value
@@ -114,11 +114,21 @@ def test_a_sentinel_that_could_be_a_real_value_is_asked_about(value, count):
     np.testing.assert_array_equal(read_table(frame, TableOptions(missing=("none",))).values, frame)
 
 
+@pytest.mark.parametrize("value", [9999, -99, 65535])
+def test_a_lone_one_is_pointed_out_and_left_for_a_model_to_judge(value):
+    frame = daily(sales=np.arange(40.0) % 20 + 5)
+    frame.iloc[7] = value
+    for_training, for_a_model = read_table(frame), read_table(frame, variables=["sales"])
+    assert for_training.values[7, 0] == for_a_model.values[7, 0] == value
+    assert f"{value} stands out" in for_training.notes[0]
+    assert not for_a_model.notes
+
+
 def test_the_answers_to_that_question_keep_the_other_sentinels_missing():
     frame = daily(sales=np.arange(40.0) % 20 + 5)
     frame.iloc[[3, 4, 5]] = -200
     remembered = read_table(frame).options
-    frame.iloc[7] = 999
+    frame.iloc[[7, 9]] = 999
     for model in ({}, {"variables": ["sales"], "remembered": remembered}):
         with pytest.raises(InputError, match=r"--missing=-200,sales=999 .* --missing=-200,none "):
             read_table(frame, **model)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from cvaformer.data.gaps import seasonal_naive
+from cvaformer.data.gaps import fill_seasonally, seasonal_naive
 from cvaformer.data.local_clock import calendar, local_clock
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
@@ -17,7 +17,9 @@ NAN = np.nan
 
 def prepared(values):
     past = np.array(values, dtype=float)[None, None]
-    return prepare(LAYOUT, Windows(past, np.empty((1, 0, 2)), np.full((1, 10), NAN)))
+    return prepare(
+        LAYOUT, Windows(past, np.empty((1, 0, 2)), np.full((1, 10), NAN), np.array([None]))
+    )
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
@@ -29,14 +31,16 @@ def test_priors_describe_the_observed_values_and_restoring_undoes_preparing(valu
     if len(seen) > 1:
         expected = values[seen].mean(), values[seen].std(), np.polyfit(seen, values[seen], 1)[0]
         np.testing.assert_allclose(result.priors[0, 0], expected, atol=1e-9)
-    restored = result.restore(result.inputs["past"])[0, 0]
+    restored = (result.inputs["past"] * result.unit + result.level)[0, 0]
     np.testing.assert_allclose(restored[seen], values[seen], atol=1e-3)
 
 
 def test_gaps_are_filled_from_the_past_and_padding_is_masked():
     result = prepared([NAN, NAN, 1, NAN, 3, NAN, NAN, 8])
     np.testing.assert_allclose(
-        result.restore(result.inputs["past"])[0, 0], [4, 4, 1, 1, 3, 3, 3, 8], atol=1e-5
+        (result.inputs["past"] * result.unit + result.level)[0, 0],
+        [4, 4, 1, 1, 3, 3, 3, 8],
+        atol=1e-5,
     )
     assert result.inputs["observed"][0, 0].tolist() == [0, 0, 1, 0, 1, 0, 0, 1]
 
@@ -60,3 +64,9 @@ def test_seasonal_naive_bridges_a_gap_with_an_earlier_season_or_the_last_value()
     past = np.array([1, 2, NAN, 4, NAN, NAN])
     assert seasonal_naive(past, 3, 4).tolist() == [4, 2, 4, 4]
     assert seasonal_naive(past, 1, 2).tolist() == [4, 4]
+
+
+def test_a_seasonal_series_is_filled_from_its_season_and_a_wandering_one_from_its_last_value():
+    rows = np.stack([np.tile([1.0, 5, 9, 5], 10), np.arange(40.0) ** 0.5])
+    gappy = np.where(np.arange(40) < 34, rows, NAN)
+    np.testing.assert_allclose(fill_seasonally(gappy, 4), [rows[0], np.minimum(rows[1], 33**0.5)])

@@ -12,6 +12,7 @@ from cvaformer.data.options import TableOptions
 from cvaformer.evaluation.evaluate import evaluate
 from cvaformer.model import Forecaster
 
+IN_OTHER_UNITS = pytest.mark.filterwarnings("ignore:.*Far outside")
 DECILES = [level / 10 for level in range(1, 10)]
 
 
@@ -28,6 +29,7 @@ def test_the_forecast_is_dated_and_in_the_tables_order(forecaster, site):
 
 
 @pytest.mark.parametrize(("level", "height"), [(1e9, 1.0), (0.0, 1e-9), (1e-9, 1e-12)])
+@IN_OTHER_UNITS
 def test_a_wave_survives_on_any_level(forecaster, site, level, height):
     wave = np.sin(np.arange(len(site)) * 2 * np.pi / 24)
     forecast = wide(forecaster.forecast(site.assign(temperature=level + height * wave)))
@@ -38,11 +40,13 @@ def test_a_wave_survives_on_any_level(forecaster, site, level, height):
 
 
 @pytest.mark.parametrize("constant", [7.0, 0.0, 1e6, 0.1, -3.3])
+@IN_OTHER_UNITS
 def test_a_constant_comes_back(forecaster, site, constant):
     frame = forecaster.forecast(site * 0 + constant, quantiles=[0.1, 0.9])
     assert (frame[["forecast", "q0.1", "q0.9"]] == constant).all(axis=None)
 
 
+@IN_OTHER_UNITS
 def test_a_forecast_does_not_depend_on_its_batch(forecaster, site):
     history = site.tail(48)
     alone = forecaster.forecast(history)
@@ -163,8 +167,9 @@ def test_a_table_option_takes_a_lone_name_and_numbers(forecaster, seven_ids):
     pd.testing.assert_frame_equal(found, expected)
 
 
-def test_only_a_variable_that_rests_on_zero_is_kept_from_going_below(forecaster, site):
-    assert "temperature" not in forecaster.layout.non_negative
+@IN_OTHER_UNITS
+def test_a_floor_of_zero_holds_only_while_the_history_keeps_to_it(forecaster, site):
+    assert "temperature" not in forecaster.layout.seen_bounds
     lowest = forecaster.forecast(site[:-6], quantiles=[0.01]).groupby("variable")["q0.01"].min()
     assert lowest["solar"] == 0
     below = forecaster.forecast(site[:-6].assign(solar=site["solar"] - 500))

@@ -83,7 +83,9 @@ def test_folded_and_unfolded_models_agree(backbone, variant):
 
 
 def test_a_constant_window_gives_finite_output(network):
-    windows = Windows(np.full((1, 4, 48), 7.0), np.zeros((1, 0, 12)), np.full((1, 60), np.nan))
+    windows = Windows(
+        np.full((1, 4, 48), 7.0), np.zeros((1, 0, 12)), np.full((1, 60), np.nan), np.array([None])
+    )
     inputs = Inputs.from_arrays(prepare(LAYOUT, windows).inputs, "cpu")
     assert forecast(network, inputs).isfinite().all()
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cvaformer.client import Client
 from cvaformer.model import Forecaster
 from tests.service.tables import columns_of, request_for, shops
 
@@ -66,7 +67,7 @@ def test_the_default_answer_has_branches_gate_and_priors(server, site):
 
 def test_an_empty_include_gives_the_smallest_answer(server, site):
     answer = ask(server, request_for(site.tail(48), include=[]))
-    assert set(answer) == {"model", "version", "id", "timestamps", "forecast", "warnings"}
+    assert set(answer) == {"model", "version", "id", "timestamps", "forecast", "point", "warnings"}
 
 
 @pytest.mark.parametrize(("level", "height"), [(1e9, 1), (0, 1e-9)])
@@ -261,10 +262,35 @@ def test_each_model_is_described_with_an_example_that_works(server):
         assert (model["engine"], model["device"], model["point"]) == (
             "onnxruntime",
             "cpu",
-            "median",
+            "mixed" if model["name"] == "shops" else "median",  # promotions skew the takings
         )
         assert sum(model["parts"].values()) == pytest.approx(1)
         answer = ask(server, model["example"])
         assert list(answer["forecast"]) == model["targets"]
         assert answer["warnings"] == []
     assert "Serving site:1 with onnxruntime on cpu" in server.log_text()
+
+
+def test_every_interface_sets_a_wild_value_aside_in_the_same_words(server, all_models, site):
+    history = site.tail(48).astype(float)
+    history.iloc[-1, 0] = 65535
+    forecaster = Forecaster.load(all_models, "site", device="cpu")
+    local = forecaster.forecast_table(forecaster.read(history))
+    with Client(server.url) as client:
+        remote = client.forecasts(history, "site")
+
+    answer = ask(server, request_for(history))
+
+    assert f"'load' = 65535 at {history.index[-1]}" in answer["warnings"][0]
+    assert local.warnings == remote.warnings == [(None, answer["warnings"][0])]
+    np.testing.assert_allclose(answer["forecast"]["load"], local.frame["forecast"][:12], rtol=1e-5)
+    undated = ask(server, {"history": request_for(history)["history"]})
+    assert "'load' = 65535 at the last row" in undated["warnings"][0]
+
+
+def test_members_add_up_to_the_forecast(server, site):
+    answer = ask(server, request_for(site.tail(48), include=["members", "branches"]))
+    members = answer["members"]
+    mixed = sum(each["weight"] * np.array(each["forecast"]["load"]) for each in members.values())
+    np.testing.assert_allclose(mixed, answer["forecast"]["load"])
+    assert members["cvaformer"]["forecast"]["load"] == answer["branches"]["temporal"]["load"]

@@ -85,10 +85,10 @@ def test_what_ifs_and_other_series_are_not_scored(server, site):
 
 
 def test_an_absurd_actual_does_not_swamp_the_counters(server, site):
-    early, late = site.iloc[:200].tail(48), site.iloc[:201].tail(48).copy()
-    late.iloc[-1, 0] = 1e30
+    early, late = site.iloc[:200].tail(48), site.iloc[:204].tail(48).copy()
+    late.iloc[-4:, 0] = 1e30  # one alone would be set aside
     moved = changes(server, [request_for(rows, id="absurd") for rows in (early, late)])
-    assert WORST_ERROR <= moved.error < 2 * WORST_ERROR
+    assert 4 * WORST_ERROR <= moved.error < 5 * WORST_ERROR
 
 
 def test_a_change_of_units_is_drift_and_one_spike_is_not(server, site):

@@ -128,7 +128,8 @@ def test_each_id_keeps_its_own_level_and_unseen_ids_are_served(fit):
     levels = {"T1": 1, "T2": 100, "T11": 10_000, "new": 1e8}
     series = {n: pd.DataFrame({"y": week * level}, days(200)) for n, level in levels.items()}
     table = pd.concat(series, names=["id"]).reset_index()
-    frame = fit(table[table["id"] != "new"], horizon=7).forecast(table)
+    with pytest.warns(ForecastWarning, match="^id 'new': Far outside"):
+        frame = fit(table[table["id"] != "new"], horizon=7).forecast(table)
     assert frame.groupby("id")["forecast"].mean().to_dict() == pytest.approx(levels, rel=0.05)
 
 

@@ -15,6 +15,8 @@ from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
 SHIFT_DOUBT = 0.25  # of a shift, which may be misjudged, or end
+BURST_ROWS = (14, 21)  # a skewed amount's step must outlast a burst, such as a promotion
+RESTING = 0.25  # of a window's values
 DOUBT_ROWS = 12  # in which members halve the doubt about a step that was left to them
 
 
@@ -67,7 +69,10 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
             rest = values[rows] - slope[rows] * time
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)
         step, sure, age = level_shift(centred, season)
-        sure[:, :targets][layout.by_mean[columns[:, :targets]]] = 0  # skewed amounts come in bursts
+        # Where a series keeps returning to 0, as at night, no one step fits all its rows.
+        step *= np.count_nonzero(values == 0, axis=-1, keepdims=True) < RESTING * lookback
+        bursty = layout.by_mean[columns[:, :targets]]
+        sure[:, :targets][bursty] *= np.interp(age[:, :targets][bursty], BURST_ROWS, (0, 1))
         if (rows := (step * sure)[..., 0] != 0).any():
             rest = values[rows] - slope[rows] * time + (step * sure)[rows] * (time <= -age[rows])
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)

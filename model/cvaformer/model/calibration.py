@@ -15,7 +15,7 @@ class Calibration(Record):
 
     by_target: tuple[float, ...]  # (target,)
     by_step: tuple[tuple[float, ...], ...]  # (horizon, MIDDLE): one per interval, widest first
-    by_gap: tuple[float, ...] = (1, 1.5, 2.5, 4, 5, 5)  # (GAPS,). Format 1 measured none
+    by_gap: tuple[float, ...] = (1.0,) * len(GAPS)  # (GAPS,)
 
     @cached_property
     def stretch(self) -> Floats:

@@ -38,6 +38,7 @@ class HeadLinear(nn.Module):
 
 class StepHeads(nn.Module):
     ridge: Tensor  # (lookback, horizon), whose forecast is one of the candidates
+    shortfall: Tensor  # (target,) of the heads' mean
     by_mean: Tensor  # (target,) whether its forecast is a mean
 
     def __init__(self, layout: Layout, settings: FittedStepHeads) -> None:
@@ -55,10 +56,12 @@ class StepHeads(nn.Module):
         self.output = HeadLinear(settings.members, settings.width, sum(self.sizes), gain=0.1)
         self.leads = Leads(layout, settings.leads) if settings.leads else None
         self.register_buffer("ridge", torch.zeros(layout.lookback, layout.horizon))
+        self.register_buffer("shortfall", torch.zeros(len(layout.targets)))
         self.register_buffer("by_mean", torch.tensor(layout.by_mean), persistent=False)
 
     def forward(self, inputs: Inputs) -> Outputs:
         median, mean, spread = (part.mean(0) for part in self.each_head(inputs, slice(None)))
+        mean = mean + self.shortfall[inputs.targets][..., None]
         forecast = torch.where(self.by_mean[inputs.targets][..., None], mean, median)
         if self.leads:
             correction, narrowing = self.leads(inputs, forecast)

@@ -15,6 +15,7 @@ from cvaformer.training.fit.leads import add_leads
 from cvaformer.training.fit.neural import NetworkFitter
 from cvaformer.training.fit.objectives.steps import StepObjective
 from cvaformer.training.members.linear import RidgeFitter
+from cvaformer.training.samples.batch import Batch
 from cvaformer.training.samples.examples import ExampleSource
 
 
@@ -37,6 +38,7 @@ class StepsFitter(NetworkFitter):
         self._take_ridge()
         # Variables that the heads never read would crowd the targets out of each batch.
         super().fit(training.without_past_only(), validation.without_past_only(), seconds)
+        self._remove_bias(training)
         tokens, device = self.context.recipe.held_out_tokens, self.context.device
         leads = add_leads(self.network, training, validation, tokens, device)
         self.fitted |= {"leads": [lead.model_dump() for lead in leads]}
@@ -44,10 +46,23 @@ class StepsFitter(NetworkFitter):
     def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
         self._take_ridge()
         super().refit(everything.without_past_only(), seconds, weight)
+        self._remove_bias(everything, weight)
 
     def save(self, folder: Path, sample: ExampleSource) -> dict[str, Any]:
         findings = tuple(map(str, FittedStepHeads(**self.fitted).leads))
         return super().save(folder, sample) | {"findings": findings}
+
+    @torch.no_grad()
+    def _remove_bias(self, source: ExampleSource, weight: float = 1.0) -> None:
+        """Rare large values pull too little in training, which leaves a mean about a tenth low."""
+        if not self.layout.mean_targets:
+            return
+        error = size = torch.zeros_like(self.network.shortfall)
+        for examples in source.thinned(self.context.recipe.held_out_tokens).in_order():
+            batch = Batch.of(examples, self.context.device)
+            error = error + batch.errors(self.network(batch.inputs)["forecast"]).sum(dim=(0, 2))
+            size = size + (batch.unit * batch.scored).sum(dim=(0, 2))
+        self.network.shortfall -= weight * error / size.clamp(min=1e-12)
 
     def _take_ridge(self) -> None:
         ridge = self.context.fitters["linear"]
