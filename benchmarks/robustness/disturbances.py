@@ -17,7 +17,7 @@ class Target:
     rows: Floats  # (window, lookback + steps): the history, and then the truth
     lookback: int
     scale: Floats  # (window, 1) its deviation in training
-    real_zeros: Bools  # (window,) whether it was often 0 in training
+    real_zeros: Bools  # (window,) whether it is 0 in one row in 200 of its table
     random: np.random.Generator
 
     @property
@@ -47,9 +47,10 @@ def _never_negative(target: Target) -> Bools:
 class Disturbance:
     apply: Callable[[Target], object]
     most_error: float | None = None  # as a multiple of the clean run's
-    least_cover: float | None = None  # which also asks for no more error than seasonal naive's
+    least_cover: float = 0.0
     warns: bool = False  # in every window
     suits: Callable[[Target], Bools] = _everywhere
+    beats_naive: bool = False
     factor: float = 1.0  # by which it multiplies the units
     rounds: int = 1
 
@@ -76,18 +77,22 @@ def _thousandfold(target: Target) -> Floats:
 
 
 def multiplied(factor: float) -> Disturbance:
-    return Disturbance(lambda t: np.multiply(t.rows, factor, out=t.rows), 1.05, factor=factor)
+    return Disturbance(lambda t: np.multiply(t.rows, factor, out=t.rows), 1.05, 0.7, factor=factor)
 
 
 def outage(rows: int) -> Disturbance:
     def suits(target: Target) -> Bools:
         return (~np.isnan(target.past[:, :-rows])).sum(axis=1) >= min(rows, 24)
 
-    return Disturbance(lambda t: t.past[:, -rows:].fill(np.nan), least_cover=0.7, suits=suits)
+    return Disturbance(
+        lambda t: t.past[:, -rows:].fill(np.nan), least_cover=0.7, suits=suits, beats_naive=True
+    )
 
 
 def added(shape: Callable[[Target], Floats]) -> Disturbance:
-    return Disturbance(lambda t: np.add(t.rows, t.scale * shape(t), out=t.rows), least_cover=0.65)
+    return Disturbance(
+        lambda t: np.add(t.rows, t.scale * shape(t), out=t.rows), least_cover=0.65, beats_naive=True
+    )
 
 
 def _falls_to_zero(target: Target) -> None:
@@ -95,12 +100,14 @@ def _falls_to_zero(target: Target) -> None:
 
 
 DISTURBANCES = {
-    "Clean": Disturbance(lambda _: None),
+    "Clean": Disturbance(lambda _: None, least_cover=0.7),
     "A logger's code anywhere": Disturbance(wild(_codes, last=False), 1.2, warns=True),
     "A logger's code in the last row": Disturbance(wild(_codes, last=True), 1.2, warns=True),
-    "A value 1,000 times too large anywhere": Disturbance(wild(_thousandfold, last=False), 1.2),
+    "A value 1,000 times too large anywhere": Disturbance(
+        wild(_thousandfold, last=False), 1.2, warns=True
+    ),
     "A last reading of 0": Disturbance(
-        wild(lambda _: 0, last=True), 1.5, None, True, _never_near_zero
+        wild(lambda _: 0, last=True), 1.5, 0, True, _never_near_zero
     ),
     "Times 10": multiplied(10),
     "Times 1,000": multiplied(1000),
@@ -108,5 +115,5 @@ DISTURBANCES = {
     "A trend of 8 deviations a look-back": added(lambda t: 8 * t.time / t.lookback),
     f"A shift of 3 deviations, {SHIFT_ROWS} rows back": added(lambda t: 3 * (t.time > -SHIFT_ROWS)),
     "Falling to 0": Disturbance(_falls_to_zero, suits=_never_negative),
-    "Rolled 4 horizons": Disturbance(lambda _: None, rounds=4),
+    "Rolled 4 horizons": Disturbance(lambda _: None, least_cover=0.65, rounds=4),
 }

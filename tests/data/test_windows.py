@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -70,3 +71,34 @@ def test_a_seasonal_series_is_filled_from_its_season_and_a_wandering_one_from_it
     rows = np.stack([np.tile([1.0, 5, 9, 5], 10), np.arange(40.0) ** 0.5])
     gappy = np.where(np.arange(40) < 34, rows, NAN)
     np.testing.assert_allclose(fill_seasonally(gappy, 4), [rows[0], np.minimum(rows[1], 33**0.5)])
+
+
+WEEKS = LAYOUT.changed(lookback=2016, horizon=96, frequency="15min", seasons=(96, 672))
+
+
+def weeks_prepared(past):
+    count = len(past)
+    return prepare(
+        WEEKS,
+        Windows(
+            past[:, None],
+            np.empty((count, 0, 96)),
+            np.full((count, 2112), NAN),
+            np.full(count, None),
+        ),
+    )
+
+
+def test_a_weekend_is_no_new_level_but_a_step_of_its_own_is_even_after_padding():
+    time = np.arange(2700)
+    rows = (
+        100
+        + 20 * np.sin(time * np.pi / 48)
+        - 30 * (time % 672 >= 480)
+        + np.random.default_rng(0).normal(0, 1, 2700)
+    )
+    past = np.stack([rows[end - 2016 : end] for end in range(2016, 2688, 7)])
+    np.testing.assert_allclose(weeks_prepared(past).level[:, 0, 0], past.mean(axis=1))
+
+    past[:, :600], past[:, -20:] = NAN, past[:, -20:] + 200
+    assert np.median(weeks_prepared(past).level) == pytest.approx(rows.mean() + 200, abs=10)

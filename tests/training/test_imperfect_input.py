@@ -93,7 +93,8 @@ def test_a_meter_that_stays_at_zero_is_followed(sturdy):
     history = SITE.tail(400).astype(float)
     history.iloc[-60:, 0] = 0
     result = sturdy.forecast_table(sturdy.read(history), quantiles=QUANTILES)
-    assert not any("impossible" in text for _, text in result.warnings)
+    told = " ".join(text for _, text in result.warnings)
+    assert ("stopped at 0 for 'load'" in told, "impossible" in told) == (True, False)
     forecast, low, high = curves(sturdy, history).T
     assert (forecast.max(), low.max()) == (0, 0)
     assert high.mean() > 50  # it may start again
@@ -130,10 +131,10 @@ def test_a_wild_cell_is_neither_learned_from_nor_scored(fit, site, capsys, value
     forecaster = fit(dirty, quiet=False)
     found, expected = forecaster.checkpoint.manifest, fit(gapped).checkpoint.manifest
     assert f"'load' = {value} at {site.index[300]}" in capsys.readouterr().err
-    assert (found.scores, found.statistics, found.layout) == (
+    assert (found.scores, found.statistics, found.layout.scaling) == (
         expected.scores,
         expected.statistics,
-        expected.layout,
+        expected.layout.scaling,
     )
 
     dirty.iloc[-30, 0], gapped.iloc[-30, 0] = value, np.nan

@@ -84,6 +84,7 @@ class Layout(Record):
             [b.get(name, (None, None)) for name in names] for b in (self.bounds, self.seen_bounds)
         ]
         limits = np.array(both, float)
+        limits[1, ~np.isnan(limits[0])] = np.nan  # the user's word stands alone on its side
         return np.where(np.isnan(limits), [-np.inf, np.inf], limits)
 
     @cached_property

@@ -63,14 +63,14 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     moments, steps = priors.copy(), np.arange(1, layout.horizon + 1)
     slope = slope_doubt = shift_doubt = np.zeros_like(priors[..., :1])
     if layout.robust:
-        time = np.arange(1 - lookback, 1)
-        slope, slope_doubt = steady_slope(values, layout.seasons)
+        time, lengths = np.arange(1 - lookback, 1), lookback - observed.argmax(axis=-1)
+        slope, slope_doubt = steady_slope(values, lengths, layout.seasons)
         if (rows := slope[..., 0] != 0).any():
             rest = values[rows] - slope[rows] * time
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)
-        step, sure, age = level_shift(centred, season)
+        step, sure, age = level_shift(centred, lengths, layout)
         # Where a series keeps returning to 0, as at night, no one step fits all its rows.
-        step *= np.count_nonzero(values == 0, axis=-1, keepdims=True) < RESTING * lookback
+        step *= np.count_nonzero(values == 0, axis=-1, keepdims=True) < RESTING * lengths[..., None]
         bursty = layout.by_mean[columns[:, :targets]]
         sure[:, :targets][bursty] *= np.interp(age[:, :targets][bursty], BURST_ROWS, (0, 1))
         if (rows := (step * sure)[..., 0] != 0).any():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Bools, Floats
+from cvaformer.data.gaps import fill_forward
 from cvaformer.data.layout import Layout
 from cvaformer.data.screening import LASTING
 from cvaformer.data.windows import Windows
@@ -15,6 +16,8 @@ from cvaformer.data.wording import listed, moment, named_cell, some_of
 
 LARGEST_VALUE = 1e100  # its square, summed over a window, still fits a float64
 MOST_NAMED = 3  # values in one warning
+STOPPED_ROWS = 6
+NEAR_ZERO = 0.15  # of a window's largest value
 FAR_SHARE = 0.1  # of a window. Fewer values outside the trained range are a spike, unless they last
 
 
@@ -76,6 +79,12 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
                 f"The forecast of {_named(layout.columns, naive[row])} is a naive one, with no "
                 f"calibrated interval: the model needs at least {layout.min_history} values."
             )
+    stopped = find_stopped(layout, windows)
+    for row in np.flatnonzero(stopped.any(axis=1)).tolist():
+        warnings[row].append(
+            f"The readings have stopped at 0 for {_named(layout.columns, stopped[row])}, so "
+            "that is the forecast. If the feed is at fault, send null."
+        )
     if any(layout.calendar):
         for row in np.flatnonzero(np.isnan(windows.clock[:, -1])).tolist():
             warnings[row].append(
@@ -88,6 +97,19 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
                 "and their intervals are widened by rule, not calibrated."
             )
     return dict(warnings)
+
+
+def find_stopped(layout: Layout, windows: Windows) -> Bools:
+    """(window, target): those that were never near 0, and have now been 0 for some rows."""
+    past = windows.past[:, : len(layout.targets)]
+    stopped: Bools = layout.never_zero & (past[..., -2 * STOPPED_ROWS :] == 0).any(axis=-1)
+    if stopped.any():
+        sizes = np.abs(fill_forward(past[stopped]))
+        near = sizes <= NEAR_ZERO * np.fmax.reduce(sizes, axis=-1, keepdims=True)
+        # So the rows near 0 are exactly 0, and one run.
+        one_run = (np.diff(near).sum(axis=-1) == 1) & (near == (sizes == 0)).all(axis=-1)
+        stopped[stopped.copy()] = one_run & near[:, -STOPPED_ROWS:].all(axis=-1)
+    return stopped
 
 
 def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int, str]]:

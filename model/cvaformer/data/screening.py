@@ -18,10 +18,10 @@ CODES = (*_NINES, 32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1)
 CODE_GAP = 0.1  # a code is suspect in itself, so it need only stand this far out
 ZERO_GAP = 0.4  # and so is a 0. In the last rows, where it does most harm, it counts as a code
 TOLERANCE = 3.0  # the gap that any other value may leave, unless training saw larger ones recur
-LARGEST_TOLERANCE = 1000.0
-LASTING = 3  # so many values in a row at either end of a window are a change of level
-MOST_WILD = 16  # at each extreme, and one value in 20 at most. Codes may be any number
-MOST_DROPOUTS = 0.25  # of a window's values
+ABSURD = 1000.0
+LASTING = 3  # so many values in a row at the end of a window are a change of level
+MOST_WILD = 16  # at each extreme. Codes and zeros may be more
+FEW, MANY = 0.05, 0.25  # of a window's values. More than a few must lie absurdly far out
 SETTLED = 48  # with fewer values, their range says less, and the tolerance grows
 
 
@@ -30,6 +30,7 @@ class Screening(Record):
 
     tolerances: dict[str, float] = Field(default_factory=dict)
     real_zeros: tuple[str, ...] = ()  # variables in which a 0 is no dropout
+    sizes: dict[str, float] = Field(default_factory=dict)  # to judge by, in a window of zeros
     codes: bool = True  # off if the user said that there are none
 
     def find(self, values: Floats, variables: Sequence[str]) -> Bools:
@@ -37,44 +38,50 @@ class Screening(Record):
         ordered, count = np.sort(values, axis=-1), (~np.isnan(values)).sum(axis=-1, keepdims=True)
         tolerance = np.array([self.tolerances.get(name, TOLERANCE) for name in variables])
         dropouts = np.array([name not in self.real_zeros for name in variables])
-        extremes, gaps = tail_gaps(ordered, count)
+        sizes = np.array([[self.sizes.get(name, 0)] for name in variables])
+        extremes, gaps = tail_gaps(ordered, count, sizes)
         ends = extremes[..., 0]
         coded = (np.isin(ends, CODES) & self.codes) | ((ends == 0) & dropouts)
         wild = np.zeros(values.shape, bool)
         for window, at in np.argwhere((coded | (gaps > tolerance[:, None]).any(-1)).any(axis=0)):
-            wild[window, at] = self._find_in(values[window, at], tolerance[at], dropouts[at])
+            wild[window, at] = self._find_in(values[window, at], variables[at])
         return wild
 
-    def _find_in(self, series: Floats, tolerance: float, dropouts: bool) -> Bools:
+    def _find_in(self, series: Floats, name: str) -> Bools:
         """(time,). Each kind is looked for among the values that the earlier ones left."""
         wild = _standing_out(series, np.isin(series, CODES) & self.codes, CODE_GAP)
         rest = np.where(wild, np.nan, series)
         present = np.flatnonzero(~np.isnan(rest))
-        extremes, gaps = tail_gaps(np.sort(rest), np.array([len(present)]))
+        extremes, gaps = tail_gaps(np.sort(rest), np.array([len(present)]), self.sizes.get(name, 0))
+        tolerance = self.tolerances.get(name, TOLERANCE)
         for side, sign in enumerate((-1, 1)):
             for edge in extremes[side, np.flatnonzero(gaps[side] > tolerance)[-1:]]:
-                wild[present] |= _passing(sign * rest[present] >= sign * edge)
-        if dropouts and 0 < (rest == 0).sum() <= MOST_DROPOUTS * len(present):
+                wild[present] |= _passing(sign * rest[present] >= sign * edge) & (
+                    rest[present] != 0
+                )
+        if name not in self.real_zeros and 0 < (rest == 0).sum() <= MANY * len(present):
             gap = np.where(np.arange(len(present))[::-1] < LASTING, CODE_GAP, ZERO_GAP)
             left = np.where(wild, np.nan, rest)[present]
-            wild[present] |= _passing(_standing_out(left, left == 0, gap))
+            zeros = _standing_out(left, left == 0, gap)
+            wild[present] |= _passing(zeros) & _passing(zeros[::-1])[::-1]  # nor before a launch
         return wild
 
 
-def tail_gaps(ordered: Floats, count: Ints) -> tuple[Floats, Floats]:
+def tail_gaps(ordered: Floats, count: Ints, size: Floats | float = 0) -> tuple[Floats, Floats]:
     """From sorted (..., time) and its (..., 1) values: both are (lowest and highest, ..., rank).
 
     The most extreme values, and the gap that each leaves in ranges of the values within it.
     """
-    few = np.clip(count // 20, 1, MOST_WILD)
-    rank = np.minimum(np.arange(MOST_WILD + 1), few)
+    few, many = (np.clip(count * share, 1, MOST_WILD).astype(np.int64) for share in (FEW, MANY))
+    rank = np.minimum(np.arange(MOST_WILD + 1), many)
     places = np.stack([rank, count - 1 - rank]).clip(0, ordered.shape[-1] - 1)
     extremes = np.take_along_axis(ordered[None], places, axis=-1)
+    inner = extremes[..., 1:]
     with np.errstate(all="ignore"):
-        widths = np.abs(extremes[..., 1:] - extremes[::-1, ..., -1:]) * np.maximum(
-            1, SETTLED / count
-        )
+        widths = np.abs(inner - np.take_along_axis(extremes[::-1], few[None], axis=-1))
         # Where the rest is one value, as among rare sales, there is no range to judge by.
+        widths = np.where(widths > 0, widths, np.abs(inner) + ABSURD * size * (inner == 0))
+        widths *= np.maximum(1, SETTLED / count) * np.where(rank[..., 1:] > few, ABSURD, 1)
         gaps = np.where((widths > 0) & (count > 4), np.abs(np.diff(extremes)) / widths, 0)
     return extremes[..., :-1], gaps
 
@@ -84,12 +91,11 @@ def _standing_out(series: Floats, suspect: Bools, gap: Floats | float) -> Bools:
     rest = series[~suspect & ~np.isnan(series)]
     if len(rest) < LASTING:
         return np.zeros_like(suspect)
-    margin = gap * np.ptp(rest) * max(1, SETTLED / len(rest))
+    margin = gap * np.ptp(rest.clip(-1e150, 1e150)) * max(1, SETTLED / len(rest))
     return np.asarray(suspect & ((series < rest.min() - margin) | (series > rest.max() + margin)))
 
 
 def _passing(far: Bools) -> Bools:
-    """Less a run at either end that has lasted."""
-    first, last = np.argmin(far), np.argmin(far[::-1])
-    place = np.arange(len(far))
-    return far & (place >= first * (first >= LASTING)) & (place[::-1] >= last * (last >= LASTING))
+    """Less a run at the end that has lasted."""
+    run = np.argmin(far[::-1])
+    return far & (np.arange(len(far))[::-1] >= run) if run >= LASTING else far

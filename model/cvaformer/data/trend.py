@@ -8,6 +8,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.gaps import mean_of_known
+from cvaformer.data.layout import Layout
 from cvaformer.data.screening import LASTING
 
 # Evidence at which a movement begins to count, and counts in full. A random walk seldom has any.
@@ -20,9 +21,8 @@ SEARCHED_ROWS = 336  # members have caught up with an older step
 LEAST_GROWTH, MOST_GROWTH = 0.15, 0.85
 
 
-def steady_slope(past: Floats, seasons: tuple[int, ...]) -> tuple[Floats, Floats]:
+def steady_slope(past: Floats, lengths: Ints, seasons: tuple[int, ...]) -> tuple[Floats, Floats]:
     """(..., 1) the rise in a step, as far as it holds all through the window; and its doubt."""
-    lengths = past.shape[-1] - np.isnan(past).argmin(axis=-1)
     # A short history is judged on the latest half, quarter or eighth of the window.
     lengths = past.shape[-1] >> np.log2(past.shape[-1] / lengths).round().astype(np.int64)
     slope, doubt = np.zeros((2, *past.shape[:-1], 1))
@@ -42,19 +42,32 @@ def steady_slope(past: Floats, seasons: tuple[int, ...]) -> tuple[Floats, Floats
     return slope, doubt
 
 
-def level_shift(filled: Floats, season: int) -> tuple[Floats, Floats, Ints]:
-    """Each is (..., 1): the largest step that has held since, if it is the only one of its size;
+def level_shift(filled: Floats, lengths: Ints, layout: Layout) -> Floats:
+    """Three of (..., 1): the largest step that has held since, if it is the only one of its size;
     the share of it that is surely a new level; and the rows that it has held.
+
+    `lengths` (...) counts the rows after any padding.
     """
-    cycles = min(filled.shape[-1], max(SEARCHED_ROWS, 4 * season)) // season
-    if cycles < 3 or cycles * season < 6 * STEP_ROWS:
-        none = np.zeros_like(filled[..., :1])
-        return none, none.copy(), none.astype(np.int64)
-    recent = filled[..., -cycles * season :].reshape(*filled.shape[:-1], cycles, season)
+    # A weekend is a step too, unless the rows hold another like it.
+    season, twice = layout.season, 2 * max(layout.grid.seasons or layout.seasons, default=1)
+    cycles = np.minimum(lengths, max(SEARCHED_ROWS, 4 * season, twice)) // season
+    found = np.zeros((3, *filled.shape[:-1], 1))
+    for count in np.unique(cycles[(cycles >= 3) & (cycles * season >= 6 * STEP_ROWS)]).tolist():
+        chosen = cycles == count
+        found[:, chosen] = _largest_step(
+            filled[..., -count * season :][chosen].reshape(-1, count, season)
+        )
+        found[1, chosen] *= count * season >= twice
+    return found
+
+
+def _largest_step(recent: Floats) -> tuple[Floats, Floats, Ints]:
+    """`recent` is (series, cycle, phase)."""
+    cycles = recent.shape[1]
     usual = np.sort(recent, axis=-2)[..., (cycles - 1) // 2 : cycles // 2 + 1, :].mean(
         -2, keepdims=True
     )
-    rows = (recent - usual).reshape(*filled.shape[:-1], -1)
+    rows = (recent - usual).reshape(len(recent), -1)
     # Newest first, after enough copies of the latest level to see a step that has just lasted.
     latest = rows[..., -LASTING:].mean(axis=-1, keepdims=True)
     padded = np.concatenate([latest.repeat(STEP_ROWS - LASTING + 1, -1), rows[..., ::-1]], axis=-1)

@@ -50,7 +50,7 @@ CONDITION_LABELS = _set(
 )
 TEMPERATURE = _set("temp temperature temperatur temperatura kelvin dewpoint tmin tmax tavg")
 CELSIUS = TEMPERATURE - {"kelvin"} | _set("celsius degc dew tdew")
-SHARE = _set("percent percentage pct share humidity utilisation utilization")
+PERCENT = _set("percent percentage pct humidity utilisation utilization")
 
 SUM = "(?:sub|grand)?total[se]?|sum|somme|(?:zwischen)?summe|(?:ins)?gesamt(?:summe|ergebnis)?"
 MEAN = "average|mean"

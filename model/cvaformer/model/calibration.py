@@ -8,6 +8,7 @@ from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.record import Record
 
 GAPS = (0, 1, 4, 16, 64, 256)  # rows since a target's last value
+NO_WIDENING = (1.0,) * len(GAPS)
 
 
 class Calibration(Record):
@@ -15,7 +16,7 @@ class Calibration(Record):
 
     by_target: tuple[float, ...]  # (target,)
     by_step: tuple[tuple[float, ...], ...]  # (horizon, MIDDLE): one per interval, widest first
-    by_gap: tuple[float, ...] = (1.0,) * len(GAPS)  # (GAPS,)
+    by_gap: tuple[float, ...] = NO_WIDENING  # (GAPS,)
 
     @cached_property
     def stretch(self) -> Floats:

@@ -9,13 +9,13 @@ from cvaformer.data.arrays import Floats
 from cvaformer.data.gaps import seasonal_naive
 from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import prepare
+from cvaformer.data.review import find_stopped
 from cvaformer.data.trend import error_growth
 from cvaformer.data.windows import Windows
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.prediction import Prediction
 from cvaformer.model.quantiles import MIDDLE, SIDES
 
-STOPPED_ROWS = 6
 NEAR_STEPS_GAIN = 3  # the most that a step's interval widens to reach its season's usual one
 
 
@@ -73,8 +73,6 @@ def _widened(layout: Layout, windows: Windows, prediction: Prediction) -> Predic
 def _limits(layout: Layout, windows: Windows) -> tuple[Floats, Floats]:
     """The lowest and the highest that each target may be: (window, target, 1)."""
     past, (given, seen) = windows.past[:, : len(layout.targets)], layout.limits[..., None]
-    if not layout.seen_bounds:
-        return given[None, :, 0], given[None, :, 1]
     low = np.where((past < seen[:, 0]).any(axis=-1, keepdims=True), -np.inf, seen[:, 0])
     high = np.where((past > seen[:, 1]).any(axis=-1, keepdims=True), np.inf, seen[:, 1])
     return np.maximum(low, given[:, 0]), np.minimum(high, given[:, 1])
@@ -107,11 +105,7 @@ def _fall_back(layout: Layout, windows: Windows, prediction: Prediction) -> Pred
     past = windows.past[:, : len(layout.targets)]
     counts = (~np.isnan(past)).sum(axis=-1, keepdims=True)
     short = (counts > 0) & (counts < layout.min_history)
-    stopped = (past[..., -STOPPED_ROWS:] == 0).all(axis=-1, keepdims=True) & layout.never_zero[
-        :, None
-    ]
-    if stopped.any():
-        stopped &= np.diff(past == 0).sum(axis=-1, keepdims=True) == 1  # its only run of zeros
+    stopped = find_stopped(layout, windows)[..., None]
     if not (short | stopped).any():
         return prediction
     naive = seasonal_naive(past, layout.season, prediction.forecast.shape[-1])

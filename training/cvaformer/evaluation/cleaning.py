@@ -8,7 +8,7 @@ import numpy as np
 from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.layout import Layout
 from cvaformer.data.review import MOST_NAMED
-from cvaformer.data.screening import LASTING
+from cvaformer.data.screening import LASTING, SETTLED
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.data.wording import moment, named_cell, quoted, some_of
@@ -17,14 +17,15 @@ from cvaformer.model.pipeline import batches_of
 
 def without_wild_values(table: Table, layout: Layout, stops: Sequence[Ints] = ()) -> Table:
     """Judged in windows, as in a request. Rows beyond one of `stops` judge none before it."""
-    if layout.screening is None:
+    if (screening := layout.screening) is None:
         return table
+    layout = layout.changed(lookback=max(layout.lookback, SETTLED))
     wild, starts = np.zeros(table.values.shape, bool), table.bounds[:-1]
     columns = np.array([table.variables.index(name) for name in layout.columns])
     cutter = WindowCutter(table, layout)
     for ends in (*stops, table.bounds[1:]):
         for origins, past in covering_windows(cutter, starts, ends):
-            window, variable, place = np.nonzero(layout.screening.find(past, layout.columns))
+            window, variable, place = np.nonzero(screening.find(past, layout.columns))
             rows, series = (
                 origins[window] + place + 1 - layout.lookback,
                 cutter.series_of(origins[window]),

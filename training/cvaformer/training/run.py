@@ -67,8 +67,8 @@ class Run:
 
         tokens = recipe.held_out_tokens
         stretches = [needed_stretches(ensemble, validation.thinned(tokens))]
-        by_gap = {"by_gap": stretches_after_gaps(ensemble, validation.thinned(tokens // 4))}
-        calibration = calibrate(layout, stretches, validation.horizons).model_copy(update=by_gap)
+        by_gap = stretches_after_gaps(ensemble, validation.thinned(tokens // 4))
+        calibration = calibrate(layout, stretches, validation.horizons, by_gap)
         scores = None
         if len(test.origins):
             pipeline = Pipeline(replace(ensemble, calibration=calibration))
@@ -78,7 +78,7 @@ class Run:
             if len(test.origins):
                 stretches.append(needed_stretches(ensemble, test.thinned(tokens)))
                 horizons = validation.horizons + test.horizons
-                calibration = calibrate(layout, stretches, horizons).model_copy(update=by_gap)
+                calibration = calibrate(layout, stretches, horizons, by_gap)
             self.progress.console.print("Scored. Now learning from the held-out rows too.")
             self.refit(context, _fitting_source(cutter, recipe, split.test), REFIT_TIME_SHARE)
         manifest = Manifest(

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from cvaformer.data.screening import LARGEST_TOLERANCE
+from cvaformer.data.screening import ABSURD
 from cvaformer.model.networks.settings import Lead
 
+_TOLERANCE = 100.0  # its training did not note how far real spikes go
 _FOUND_BY_FITTING = ("backbone_config", "backbone_revision", "word_size", "leads", "step_head")
 
 
@@ -20,7 +21,8 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         "bounds": {},
         "seen_bounds": dict.fromkeys(layout.pop("non_negative"), (0, None)),
         "screening": {
-            "tolerances": dict.fromkeys(layout["known"], LARGEST_TOLERANCE),
+            "tolerances": dict.fromkeys(layout["variables"], _TOLERANCE)
+            | dict.fromkeys(layout["known"], ABSURD),
             "real_zeros": [*zeros, *layout["known"]],
             "codes": "none" not in (content["table_options"]["missing"] or ()),
         },

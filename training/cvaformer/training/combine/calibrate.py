@@ -8,7 +8,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.layout import Layout
-from cvaformer.model.calibration import GAPS, Calibration
+from cvaformer.model.calibration import GAPS, NO_WIDENING, Calibration
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.quantiles import HIGH, LEVELS, LOW, MIDDLE
 from cvaformer.training.samples.examples import ExampleSource
@@ -57,10 +57,11 @@ def stretches_after_gaps(ensemble: Ensemble, held_out: ExampleSource) -> tuple[f
     layout, found = ensemble.layout, []
     for gap in (gap for gap in GAPS if gap <= layout.lookback - layout.min_history):
         needed, width, target, _ = needed_stretches(ensemble, held_out, gap)
-        if len(needed):
-            found.append(
-                (_quantile(needed[:, LOW], COVERAGES[LOW], _weights(width, target)), width.mean())
-            )
+        if not len(needed):
+            break
+        found.append(
+            (_quantile(needed[:, LOW], COVERAGES[LOW], _weights(width, target)), width.mean())
+        )
     stretches = [1.0]
     for (_, before), (needed_now, now) in pairwise(found):
         least = stretches[-1] * LEAST_WIDENING * max(before / max(now, SMALLEST_REACH), 1)
@@ -68,7 +69,12 @@ def stretches_after_gaps(ensemble: Ensemble, held_out: ExampleSource) -> tuple[f
     return (*stretches, *[stretches[-1]] * (len(GAPS) - len(stretches)))
 
 
-def calibrate(layout: Layout, ranges: Sequence[Stretches], horizons: float = np.inf) -> Calibration:
+def calibrate(
+    layout: Layout,
+    ranges: Sequence[Stretches],
+    horizons: float = np.inf,
+    by_gap: tuple[float, ...] = NO_WIDENING,
+) -> Calibration:
     """Find the stretches by target, and by spans of steps that double in length.
 
     From few independent `horizons` it errs on the wide side, as conformal prediction does.
@@ -93,7 +99,9 @@ def calibrate(layout: Layout, ranges: Sequence[Stretches], horizons: float = np.
         intervals = zip(remaining.T, coverages, strict=True)
         by_span.append([_quantile(*interval, weights[inside]) for interval in intervals])
     by_step = [np.interp(np.arange(horizon), middles, each) for each in np.transpose(by_span)]
-    return Calibration(by_target=tuple(by_target.round(4)), by_step=np.round(by_step, 4).T.tolist())
+    return Calibration(
+        by_target=tuple(by_target.round(4)), by_step=np.round(by_step, 4).T.tolist(), by_gap=by_gap
+    )
 
 
 def _joined(parts: Sequence[Stretches]) -> Stretches:

@@ -60,7 +60,7 @@ def plan_layout(
         many_series=len(lengths) > 1,
         scaling={name: (s.mean, s.std) for name, s in statistics(table, rows).items()},
         bounds=dict(bounds or {}),
-        seen_bounds={n: b for n, b in traits.bounds().items() if n not in (bounds or ())},
+        seen_bounds=traits.bounds(),
         screening=None,
         mean_targets=tuple(means[point or recipe.point]),
     )

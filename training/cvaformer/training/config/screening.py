@@ -4,7 +4,7 @@ import numpy as np
 
 from cvaformer.data.arrays import Ints
 from cvaformer.data.layout import Layout
-from cvaformer.data.screening import CODES, LARGEST_TOLERANCE, TOLERANCE, Screening, tail_gaps
+from cvaformer.data.screening import ABSURD, CODES, TOLERANCE, Screening, tail_gaps
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.cleaning import covering_windows
@@ -12,7 +12,7 @@ from cvaformer.training.config.split import rows_before
 from cvaformer.training.config.traits import often_zero
 
 CONCEIVABLE = 10  # widths beyond the bulk of all of a variable's rows
-RECURRING = 3  # windows overlap by half, so one spike is in two of them
+RECURRING = 5  # windows. They overlap by half, so that takes three spikes
 RARE = 0.01  # of the windows, when there are many
 
 
@@ -33,14 +33,16 @@ def learn_screening(table: Table, layout: Layout, ends: Ints) -> Screening:
     tolerances = dict(
         zip(
             layout.columns,
-            (2 * recurring).clip(TOLERANCE, LARGEST_TOLERANCE).round(1).tolist(),
+            (2 * recurring).clip(TOLERANCE, ABSURD).round(1).tolist(),
             strict=True,
         )
     )
+    sizes = [np.median(np.abs(each[np.abs(each) > 0]).tolist() or 0) for each in values]
     zeros = [name for name, each in zip(layout.columns, values, strict=True) if often_zero(each)]
     # A driver's rare values are what it is given for.
     return Screening(
-        tolerances=tolerances | dict.fromkeys(layout.known, LARGEST_TOLERANCE),
+        tolerances=tolerances | dict.fromkeys(layout.known, ABSURD),
         real_zeros=tuple(sorted({*zeros, *layout.known})),
+        sizes=dict(zip(layout.columns, sizes, strict=True)),
         codes="none" not in (table.options.missing or ()),
     )

@@ -7,7 +7,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Bounds
 from cvaformer.data.review import LARGEST_VALUE
 from cvaformer.data.table import Table
-from cvaformer.data.vocabulary import CELSIUS, SHARE, mentions
+from cvaformer.data.vocabulary import CELSIUS, PERCENT, mentions
 from cvaformer.data.wording import quoted
 from cvaformer.model.checkpoints.manifest import Statistics
 
@@ -46,11 +46,11 @@ class Traits:
             may_cross = (mentions(name, CELSIUS) or "°" in name) and not often_zero(known)
             if not len(known) or known.min() < 0 or may_cross:
                 continue
-            top = 1.0 if known.max() <= 1 else 100.0
+            top = 1.0 if NEAR_TOP <= known.max() <= 1 else 100.0
             # A rising series passes any number. A share comes near its top early, and stays below.
             crowded = (known[: len(known) * 3 // 4] >= NEAR_TOP * top).sum() >= 3
-            is_share = known.max() <= top and (crowded or "%" in name or mentions(name, SHARE))
-            found[name] = 0.0, top if is_share else None
+            named = top > 1 and ("%" in name or mentions(name, PERCENT))
+            found[name] = 0.0, top if known.max() <= top and (crowded or named) else None
         return found
 
     def skewed(self, season: int) -> tuple[str, ...]:
@@ -111,7 +111,9 @@ class Traits:
 
 
 def often_zero(values: Floats) -> bool:
-    return bool((values == 0).sum() >= max(3, 0.005 * (~np.isnan(values)).sum()))
+    """More often than a meter drops out."""
+    count = (~np.isnan(values)).sum()
+    return bool((values == 0).sum() >= max(np.clip(0.05 * count, 3, 8), 0.005 * count))
 
 
 def statistics(table: Table, rows: Ints) -> dict[str, Statistics]:

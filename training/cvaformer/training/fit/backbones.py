@@ -95,10 +95,11 @@ def _loading(backbone: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
-        raise_if_passing(error)
-        raise InputError(
+        message = (
             f"Cannot load the backbone {backbone!r}: {str(error).splitlines()[0]} Check the name "
             "and the connection to huggingface.co, or give --backbone a folder."
-        ) from error
+        )
+        raise_if_passing(error, message)
+        raise InputError(message) from error
     finally:
         logs.set_verbosity(verbosity)
