@@ -113,6 +113,9 @@ DISTURBANCES = {
     "Times 1,000": multiplied(1000),
     **{f"The last {rows} rows missing": outage(rows) for rows in (6, 24, 72)},
     "A trend of 8 deviations a look-back": added(lambda t: 8 * t.time / t.lookback),
+    "A trend over the last tenth, of 3 deviations": added(
+        lambda t: (3 + 30 * t.time / t.lookback).clip(0)
+    ),
     f"A shift of 3 deviations, {SHIFT_ROWS} rows back": added(lambda t: 3 * (t.time > -SHIFT_ROWS)),
     "Falling to 0": Disturbance(_falls_to_zero, suits=_never_negative),
     "Rolled 4 horizons": Disturbance(lambda _: None, least_cover=0.65, rounds=4),

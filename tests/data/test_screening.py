@@ -20,7 +20,7 @@ def flagged(series, **learned):
         (NOISE, [40, 41, 42, 43], 0),
         (NOISE, [94, 95], 1000),
         (NOISE, [0, 1, 2], 1e9),
-        (NOISE, list(range(5, 90, 10)), 1e9),
+        (NOISE, list(range(5, 90, 4)), 1e6),
         (NOISE, list(range(50, 96)), 65535),
         (NOISE, [7], 1.797e308),
         (NOISE[:30], [3, 29], 1e9),
@@ -59,3 +59,13 @@ def test_units_and_sign_do_not_matter(seed, length, power):
     random = np.random.default_rng(seed)
     series = np.where(random.random(length) < 0.1, np.nan, random.standard_cauchy(length))
     assert flagged(series) == flagged(series * -(2.0**power))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [([95], [95]), ([93], [93]), ([94, 95], [94, 95]), ([93, 94, 95], []), ([], [])],
+)
+@pytest.mark.parametrize("series", [100 + 50 * np.sin(np.arange(96) / 9), NOISE.cumsum()])
+def test_a_recent_jump_within_the_range_is_wild_until_it_lasts(series, rows, expected):
+    jumped = series - 60 * np.isin(np.arange(96), rows)
+    assert np.flatnonzero(Screening().find_jumps(jumped[None, None], ["y"])).tolist() == expected

@@ -162,7 +162,7 @@ def test_amounts_and_shares_keep_to_their_bounds_and_a_temperature_may_cross_zer
         "temperature": random.normal(20, 2, 400),
         "margin": random.normal(20, 2, 400),
     }
-    forecaster = fit(pd.DataFrame(columns, days(400)), horizon=7, bounds={"Margin": (None, 21)})
+    forecaster = fit(pd.DataFrame(columns, days(400)), horizon=7, bounds={"Margin": (None, 24)})
     falling = np.linspace(96, 1, 96) + random.uniform(0, 1, 96)
     history = {
         "stock": falling,
@@ -172,7 +172,7 @@ def test_amounts_and_shares_keep_to_their_bounds_and_a_temperature_may_cross_zer
     }
     frame = forecaster.forecast(pd.DataFrame(history, days(96)), quantiles=[0.01, 0.99])
     found = frame.set_index("variable").drop(columns="timestamp").stack().groupby("variable")
-    assert (found.min()["stock"], found.max()["uptime"], found.max()["margin"]) == (0, 100, 21)
+    assert (found.min()["stock"], found.max()["uptime"], found.max()["margin"]) == (0, 100, 24)
     assert found.min()["temperature"] < -3
 
 
@@ -182,6 +182,19 @@ def test_amounts_and_shares_keep_to_their_bounds_and_a_temperature_may_cross_zer
 def test_bounds_that_make_no_sense_are_refused(fit, site, bounds):
     with pytest.raises(InputError, match="lowest and highest"):
         fit(site, targets=["load"], bounds=bounds)
+
+
+def test_bounds_that_the_table_contradicts_are_refused(fit, site):
+    with pytest.raises(InputError, match="'load' is outside its --bounds"):
+        fit(site, bounds={"load": (5000, None)})
+
+
+def test_a_change_that_has_only_just_lasted_is_followed_with_the_old_level_in_reach(sturdy):
+    history = SITE.tail(400).astype(float)
+    usual = curves(sturdy, history)[:, 0].mean()
+    history.iloc[-3:, 0] += 5000
+    forecast, low, _ = curves(sturdy, history).mean(axis=0)
+    assert low < usual + 1000 < 4000 < forecast
 
 
 def test_forecasts_of_skewed_sales_add_up_and_say_that_they_are_means(fit):

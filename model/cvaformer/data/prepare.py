@@ -14,10 +14,9 @@ from cvaformer.data.trend import level_shift, steady_slope
 from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
-SHIFT_DOUBT = 0.25  # of a shift, which may be misjudged, or end
-BURST_ROWS = (14, 21)  # a skewed amount's step must outlast a burst, such as a promotion
+BURST_ROWS = 12  # of a skewed amount, such as a promotion
+BREAKING = 0.1  # of a window, over which new ground is taken to have been gained
 RESTING = 0.25  # of a window's values
-DOUBT_ROWS = 12  # in which members halve the doubt about a step that was left to them
 
 
 @dataclass(frozen=True)
@@ -61,24 +60,25 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     gap = observed[:, :targets, ::-1].argmax(axis=-1)
     centred, priors = _centre(values, observed, season)
     moments, steps = priors.copy(), np.arange(1, layout.horizon + 1)
-    slope = slope_doubt = shift_doubt = np.zeros_like(priors[..., :1])
+    slope = slope_doubt = shift_doubt = novelty = np.zeros_like(priors[..., :1])
     if layout.robust:
         time, lengths = np.arange(1 - lookback, 1), lookback - observed.argmax(axis=-1)
         slope, slope_doubt = steady_slope(values, lengths, layout.seasons)
         if (rows := slope[..., 0] != 0).any():
             rest = values[rows] - slope[rows] * time
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)
-        step, sure, age = level_shift(centred, lengths, layout)
         # Where a series keeps returning to 0, as at night, no one step fits all its rows.
-        step *= np.count_nonzero(values == 0, axis=-1, keepdims=True) < RESTING * lengths[..., None]
-        bursty = layout.by_mean[columns[:, :targets]]
-        sure[:, :targets][bursty] *= np.interp(age[:, :targets][bursty], BURST_ROWS, (0, 1))
-        if (rows := (step * sure)[..., 0] != 0).any():
-            rest = values[rows] - slope[rows] * time + (step * sure)[rows] * (time <= -age[rows])
+        resting = np.count_nonzero(values == 0, axis=-1) >= RESTING * lengths
+        wait = np.where(resting, np.inf, 0)
+        wait[:, :targets] += BURST_ROWS * layout.by_mean[columns[:, :targets]]
+        shift, age, shift_doubt, novelty = level_shift(centred, lengths, wait[..., None], layout)
+        if (rows := shift[..., 0] != 0).any():
+            rest = values[rows] - slope[rows] * time + shift[rows] * (time <= -age[rows])
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)
-        shift_doubt = step * (SHIFT_DOUBT * sure + (1 - sure) * 0.5 ** (age / DOUBT_ROWS))
     unit, rise = moments[..., 1:2], slope[:, :targets] * steps
-    doubt = np.hypot(slope_doubt * steps, shift_doubt)[:, :targets]
+    # A series that has broken new ground may go back, or go on as fast as it came.
+    moving = slope_doubt * steps + novelty * (1 + steps / (lookback * BREAKING))
+    doubt = np.hypot(moving, shift_doubt)[:, :targets]
     past = (centred / _nonzero(unit)).astype(np.float32)
 
     clock = windows.clock[:, : lookback + layout.horizon]

@@ -117,7 +117,12 @@ def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int,
     if layout.screening is None:
         return windows, {}
     values = _whole(layout, windows)
-    if not (wild := layout.screening.find(values, layout.columns)).any():
+    wild = layout.screening.find(values, layout.columns)
+    rest = (
+        np.where(wild[..., : layout.lookback], np.nan, windows.past) if wild.any() else windows.past
+    )
+    wild[..., : layout.lookback] |= layout.screening.find_jumps(rest, layout.columns)
+    if not wild.any():
         return windows, {}
     told = {
         row: f"Set aside as impossible, and treated as missing: {cells}."
@@ -140,7 +145,7 @@ def find_unfamiliar(layout: Layout, windows: Windows, ranges: Floats) -> dict[in
     far &= (lasts | (far.sum(axis=-1) > FAR_SHARE * counts))[..., None]
     first = far & (far.cumsum(axis=-1) == 1)
     return {
-        row: f"Far outside what this model was trained on, from {cells}. Check the feed's units."
+        row: f"Far outside what this model was trained on, from {cells}. Is the feed right?"
         for row, cells in _cells(layout, windows, values, first).items()
     }
 

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.gaps import mean_of_known
 from cvaformer.data.record import Record
 
 # What loggers write when they have no reading.
@@ -20,8 +21,11 @@ ZERO_GAP = 0.4  # and so is a 0. In the last rows, where it does most harm, it c
 TOLERANCE = 3.0  # the gap that any other value may leave, unless training saw larger ones recur
 ABSURD = 1000.0
 LASTING = 3  # so many values in a row at the end of a window are a change of level
-MOST_WILD = 16  # at each extreme. Codes and zeros may be more
-FEW, MANY = 0.05, 0.25  # of a window's values. More than a few must lie absurdly far out
+FEW, MANY = 0.05, 0.25  # of a window's values, at each extreme
+MOST_FEW = 16
+CROWD_FACTOR = 30  # more than a few values must lie this much further out
+JUMP = 2.0  # times the largest earlier jump, at the usual tolerance
+JUMP_ROWS = 4  # at the end of a window, which are judged by their jump too
 SETTLED = 48  # with fewer values, their range says less, and the tolerance grows
 
 
@@ -39,13 +43,52 @@ class Screening(Record):
         tolerance = np.array([self.tolerances.get(name, TOLERANCE) for name in variables])
         dropouts = np.array([name not in self.real_zeros for name in variables])
         sizes = np.array([[self.sizes.get(name, 0)] for name in variables])
-        extremes, gaps = tail_gaps(ordered, count, sizes)
-        ends = extremes[..., 0]
-        coded = (np.isin(ends, CODES) & self.codes) | ((ends == 0) & dropouts)
+        quartile = np.maximum(count * MANY, 1).astype(np.int64)
+        places = np.concatenate([0 * count, quartile, count - 1 - quartile, count - 1], axis=-1)
+        lowest, low, high, highest = np.take_along_axis(
+            ordered, places.clip(0, values.shape[-1] - 1), -1
+        ).transpose(2, 0, 1)
+        ends = np.stack([lowest, highest])
+        suspect = ((np.isin(ends, CODES) & self.codes) | ((ends == 0) & dropouts)).any(axis=0)
+        # Most windows have no tail long enough to hold a gap, which spares looking for one.
+        if (tailed := np.maximum(low - lowest, highest - high) / tolerance > high - low).any():
+            _, gaps = tail_gaps(ordered[tailed], count[tailed], sizes[tailed.nonzero()[1]])
+            suspect[tailed] |= gaps.max(axis=(0, -1)) > tolerance[tailed.nonzero()[1]]
         wild = np.zeros(values.shape, bool)
-        for window, at in np.argwhere((coded | (gaps > tolerance[:, None]).any(-1)).any(axis=0)):
+        for window, at in np.argwhere(suspect):
             wild[window, at] = self._find_in(values[window, at], variables[at])
         return wild
+
+    def find_jumps(self, past: Floats, variables: Sequence[str]) -> Bools:
+        """The latest rows that a jump without precedent led to, unless they have lasted.
+
+        They may be well within the window's range, and the whole forecast would start from them.
+        """
+        wild = np.zeros(past.shape, bool)
+        jumps = np.diff(past)
+        earlier = jumps[..., :-JUMP_ROWS]
+        if earlier.shape[-1] < SETTLED // 2:
+            return wild
+        drift = mean_of_known(earlier)
+        rise, fall = (
+            pick.reduce(earlier, axis=-1, keepdims=True) - drift for pick in (np.fmax, np.fmin)
+        )
+        recent = jumps[..., -JUMP_ROWS:] - drift
+        factors = (
+            np.array([[self.tolerances.get(name, TOLERANCE)] for name in variables])
+            * JUMP
+            / TOLERANCE
+        )
+        far = np.abs(recent) > factors * np.maximum(rise, -fall)
+        for window, at in np.argwhere(far.any(axis=-1)):
+            # A series that seldom moves has no precedent for any jump.
+            if (np.abs(earlier[window, at]) > 0).sum() >= SETTLED // 2:
+                first = int(far[window, at].argmax())
+                moved = recent[window, at, first:].cumsum() / recent[window, at, first]
+                if (run := int(np.append(moved > 0.5, False).argmin())) < LASTING:
+                    wild[window, at, first - JUMP_ROWS :][:run] = True
+        real_zeros = np.array([[name in self.real_zeros] for name in variables])
+        return wild & ~(real_zeros & (past == 0)) if wild.any() else wild
 
     def _find_in(self, series: Floats, name: str) -> Bools:
         """(time,). Each kind is looked for among the values that the earlier ones left."""
@@ -72,8 +115,8 @@ def tail_gaps(ordered: Floats, count: Ints, size: Floats | float = 0) -> tuple[F
 
     The most extreme values, and the gap that each leaves in ranges of the values within it.
     """
-    few, many = (np.clip(count * share, 1, MOST_WILD).astype(np.int64) for share in (FEW, MANY))
-    rank = np.minimum(np.arange(MOST_WILD + 1), many)
+    few, many = (np.maximum(count * share, 1).astype(np.int64) for share in (FEW, MANY))
+    few, rank = np.minimum(few, MOST_FEW), np.minimum(np.arange(many.max() + 1), many)
     places = np.stack([rank, count - 1 - rank]).clip(0, ordered.shape[-1] - 1)
     extremes = np.take_along_axis(ordered[None], places, axis=-1)
     inner = extremes[..., 1:]
@@ -81,7 +124,8 @@ def tail_gaps(ordered: Floats, count: Ints, size: Floats | float = 0) -> tuple[F
         widths = np.abs(inner - np.take_along_axis(extremes[::-1], few[None], axis=-1))
         # Where the rest is one value, as among rare sales, there is no range to judge by.
         widths = np.where(widths > 0, widths, np.abs(inner) + ABSURD * size * (inner == 0))
-        widths *= np.maximum(1, SETTLED / count) * np.where(rank[..., 1:] > few, ABSURD, 1)
+        crowd = CROWD_FACTOR * np.maximum(widths, np.abs(inner))
+        widths = np.where(rank[..., 1:] > few, crowd, widths) * np.maximum(1, SETTLED / count)
         gaps = np.where((widths > 0) & (count > 4), np.abs(np.diff(extremes)) / widths, 0)
     return extremes[..., :-1], gaps
 

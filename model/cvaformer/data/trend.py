@@ -18,6 +18,9 @@ HELD = (1.5, 3.0)  # a step, in sizes of the change since
 SPANS = 8  # of the window, in each of which a trend must show
 STEP_ROWS = 5  # on each side of a step
 SEARCHED_ROWS = 336  # members have caught up with an older step
+NOVEL = 0.2  # of the range of earlier levels
+SHIFT_DOUBT = 0.25  # of a step that was followed. At first it is in doubt as a whole
+DOUBT_ROWS = 10  # in which members halve the doubt about a step that was left to them
 LEAST_GROWTH, MOST_GROWTH = 0.15, 0.85
 
 
@@ -42,26 +45,27 @@ def steady_slope(past: Floats, lengths: Ints, seasons: tuple[int, ...]) -> tuple
     return slope, doubt
 
 
-def level_shift(filled: Floats, lengths: Ints, layout: Layout) -> Floats:
-    """Three of (..., 1): the largest step that has held since, if it is the only one of its size;
-    the share of it that is surely a new level; and the rows that it has held.
+def level_shift(filled: Floats, lengths: Ints, wait: Floats, layout: Layout) -> Floats:
+    """Four of (..., 1): the step to a new level, if any; the rows that it has held; the doubt
+    about that or a less clear step; and how far the level has otherwise left its earlier range.
 
-    `lengths` (...) counts the rows after any padding.
+    `lengths` (...) counts the rows after any padding, and `wait` (..., 1) is how many more of
+    them than usual a step must hold for.
     """
     # A weekend is a step too, unless the rows hold another like it.
     season, twice = layout.season, 2 * max(layout.grid.seasons or layout.seasons, default=1)
     cycles = np.minimum(lengths, max(SEARCHED_ROWS, 4 * season, twice)) // season
-    found = np.zeros((3, *filled.shape[:-1], 1))
+    found = np.zeros((4, *filled.shape[:-1], 1))
     for count in np.unique(cycles[(cycles >= 3) & (cycles * season >= 6 * STEP_ROWS)]).tolist():
         chosen = cycles == count
+        recent = filled[..., -count * season :][chosen].reshape(-1, count, season)
         found[:, chosen] = _largest_step(
-            filled[..., -count * season :][chosen].reshape(-1, count, season)
+            recent, wait[chosen] + (0 if count * season >= twice else np.inf)
         )
-        found[1, chosen] *= count * season >= twice
     return found
 
 
-def _largest_step(recent: Floats) -> tuple[Floats, Floats, Ints]:
+def _largest_step(recent: Floats, wait: Floats) -> tuple[Floats, Ints, Floats, Floats]:
     """`recent` is (series, cycle, phase)."""
     cycles = recent.shape[1]
     usual = np.sort(recent, axis=-2)[..., (cycles - 1) // 2 : cycles // 2 + 1, :].mean(
@@ -82,7 +86,20 @@ def _largest_step(recent: Floats) -> tuple[Floats, Floats, Ints]:
     )
     size, others = np.abs(step), sizes.max(axis=-1, keepdims=True)
     step *= _share(size, others, ALONE) * _share(size, np.abs(latest - after), HELD)
-    return step, _share(size, others, ABRUPT), at + LASTING
+    sure = _share(size, others, ABRUPT) * np.clip(
+        (at + 1 - wait) / (1 + wait.clip(max=1e9) / 2), 0, 1
+    )
+    earlier = levels[..., levels.shape[-1] // 4 :]
+    low, high = earlier.min(axis=-1, keepdims=True), earlier.max(axis=-1, keepdims=True)
+    novelty = np.maximum(np.maximum(latest - high, low - latest) - NOVEL * (high - low), 0)
+    followed = np.abs(step) * (SHIFT_DOUBT + 0.5 ** (at / LASTING))
+    left = np.abs(step) * 0.5 ** (at / DOUBT_ROWS) * np.isfinite(wait)
+    return (
+        sure * step,
+        at + LASTING,
+        sure * followed + (1 - sure) * left,
+        np.maximum(novelty - sure * size, 0),
+    )
 
 
 def _share(signal: Floats, noise: Floats, evidence: tuple[float, float]) -> Floats:

@@ -44,7 +44,7 @@ def without_wild_values(table: Table, layout: Layout, stops: Sequence[Ints] = ()
         time = moment(table.times[row]) + owner
         named.append(named_cell(table.variables[column], table.values[row, column], time))
     cells = some_of(named, wild.sum())
-    note = f"Set aside as impossible, and neither learned from nor scored: {cells}."
+    note = f"Set aside as impossible, and treated as missing: {cells}."
     return replace(table, values=np.where(wild, np.nan, table.values), notes=(*table.notes, note))
 
 

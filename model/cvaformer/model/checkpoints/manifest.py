@@ -51,7 +51,7 @@ class Statistics(Record):
 
     def familiar(self, *, known: bool) -> tuple[float, float]:
         """Members scale most variables by their window, but read a known one as it is."""
-        margin = self.width * (0.25 if known else 1) or math.inf  # always 0 gives no scale
+        margin = self.width * (0.5 if known else 1) or math.inf  # always 0 gives no scale
         # A positive variable in a much larger unit is near its range, but not near its size.
         tiny = self.min / 10 if self.min > self.max / 20 > 0 else -math.inf
         return max(self.min - margin, tiny), self.max + margin

@@ -17,6 +17,8 @@ COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, wides
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
 UNSEEN_HORIZONS = 3  # imagined beside those held out, with errors as large as any seen
 LEAST_WIDENING = 1.05  # from one length of gap to the next
+NOT_NARROWED = 0.98  # of the windows
+LARGEST_WIDENING = 2.0  # for that purpose
 SMALLEST_REACH = 1e-6  # of the window's deviation
 MOST_VALUES = 1_000_000  # of one range; a wide table with a long horizon holds twenty times that
 
@@ -28,6 +30,7 @@ class Stretches(NamedTuple):
     width: Floats  # (value,) of the 80% interval as the members gave it
     target: Ints  # (value,)
     step: Ints  # (value,)
+    by_window: Floats  # (window, target) the mean width, in the user's units
 
 
 def needed_stretches(ensemble: Ensemble, held_out: ExampleSource, gap: int = 0) -> Stretches:
@@ -45,28 +48,32 @@ def needed_stretches(ensemble: Ensemble, held_out: ExampleSource, gap: int = 0) 
         width = spread[..., HIGH] - spread[..., LOW]
         scored = np.isfinite(needed[..., LOW] * width)
         _, target, step = np.nonzero(scored)
-        found.append(Stretches(needed[scored], width[scored], target, step))
+        found.append(
+            Stretches(needed[scored], width[scored], target, step, width.mean(-1) * unit[..., 0, 0])
+        )
     return _joined(found)
 
 
 def stretches_after_gaps(ensemble: Ensemble, held_out: ExampleSource) -> tuple[float, ...]:
     """(GAPS,): what the same windows need with their last rows missing, against with none.
 
-    A longer gap always gets wider intervals, whatever the members make of it.
+    Members cannot see what a gap hides, so each stretch also makes nearly every window's
+    intervals as wide as they were without the gap.
     """
-    layout, found = ensemble.layout, []
-    for gap in (gap for gap in GAPS if gap <= layout.lookback - layout.min_history):
-        needed, width, target, _ = needed_stretches(ensemble, held_out, gap)
-        if not len(needed):
-            break
-        found.append(
-            (_quantile(needed[:, LOW], COVERAGES[LOW], _weights(width, target)), width.mean())
-        )
-    stretches = [1.0]
-    for (_, before), (needed_now, now) in pairwise(found):
-        least = stretches[-1] * LEAST_WIDENING * max(before / max(now, SMALLEST_REACH), 1)
-        stretches.append(round(max(needed_now / (found[0][0] or 1), least), 4))
+    layout, stretches = ensemble.layout, [1.0]
+    whole = needed_stretches(ensemble, held_out)
+    for gap in (gap for gap in GAPS[1:] if gap <= layout.lookback - layout.min_history):
+        gapped = needed_stretches(ensemble, held_out, gap)
+        narrowing = whole.by_window / np.where(gapped.by_window > 0, gapped.by_window, np.nan)
+        least = min(np.quantile(np.nan_to_num(narrowing), NOT_NARROWED), LARGEST_WIDENING)
+        needed = _eighty(gapped) / (_eighty(whole) or 1)
+        stretches.append(round(max(needed, least, stretches[-1] * LEAST_WIDENING), 4))
     return (*stretches, *[stretches[-1]] * (len(GAPS) - len(stretches)))
+
+
+def _eighty(stretches: Stretches) -> float:
+    weights = _weights(stretches.width, stretches.target)
+    return _quantile(stretches.needed[:, LOW], COVERAGES[LOW], weights)
 
 
 def calibrate(
@@ -80,7 +87,7 @@ def calibrate(
     From few independent `horizons` it errs on the wide side, as conformal prediction does.
     """
     coverages = 1 - (1 - COVERAGES) * (1 - UNSEEN_HORIZONS / (horizons + UNSEEN_HORIZONS))
-    needed, width, target, step = _joined(ranges)
+    needed, width, target, step, _ = _joined(ranges)
     weights, horizon = _weights(width, target), layout.horizon
 
     def eighty(chosen: Bools | slice) -> float:

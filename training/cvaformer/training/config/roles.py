@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from cvaformer.data.errors import InputError
@@ -65,5 +66,9 @@ def choose_bounds(
                 f"--bounds for {quoted(name)} must be a target's lowest and highest values, "
                 "such as load=0: or share=0:100. In Python, give {'load': (0, None)}."
             )
+        values = table.values[:, table.variables.index(name)]
+        inside = np.clip(values, low, high) == values
+        if inside.sum() < 0.9 * (~np.isnan(values)).sum():
+            raise InputError(f"Over a tenth of {quoted(name)} is outside its --bounds. Widen them.")
         found[name] = low, high
     return found
