@@ -15,7 +15,6 @@ from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
 BURST_ROWS = 12  # of a skewed amount, such as a promotion
-BREAKING = 0.1  # of a window, over which new ground is taken to have been gained
 RESTING = 0.25  # of a window's values
 
 
@@ -60,7 +59,7 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     gap = observed[:, :targets, ::-1].argmax(axis=-1)
     centred, priors = _centre(values, observed, season)
     moments, steps = priors.copy(), np.arange(1, layout.horizon + 1)
-    slope = slope_doubt = shift_doubt = novelty = np.zeros_like(priors[..., :1])
+    slope = slope_doubt = shift_doubt = np.zeros_like(priors[..., :1])
     if layout.robust:
         time, lengths = np.arange(1 - lookback, 1), lookback - observed.argmax(axis=-1)
         slope, slope_doubt = steady_slope(values, lengths, layout.seasons)
@@ -71,14 +70,12 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
         resting = np.count_nonzero(values == 0, axis=-1) >= RESTING * lengths
         wait = np.where(resting, np.inf, 0)
         wait[:, :targets] += BURST_ROWS * layout.by_mean[columns[:, :targets]]
-        shift, age, shift_doubt, novelty = level_shift(centred, lengths, wait[..., None], layout)
+        shift, age, shift_doubt = level_shift(centred, lengths, wait[..., None], layout)
         if (rows := shift[..., 0] != 0).any():
             rest = values[rows] - slope[rows] * time + shift[rows] * (time <= -age[rows])
             centred[rows], moments[rows] = _centre(rest, observed[rows], season)
     unit, rise = moments[..., 1:2], slope[:, :targets] * steps
-    # A series that has broken new ground may go back, or go on as fast as it came.
-    moving = slope_doubt * steps + novelty * (1 + steps / (lookback * BREAKING))
-    doubt = np.hypot(moving, shift_doubt)[:, :targets]
+    doubt = np.hypot(slope_doubt * steps, shift_doubt)[:, :targets]
     past = (centred / _nonzero(unit)).astype(np.float32)
 
     clock = windows.clock[:, : lookback + layout.horizon]

@@ -15,11 +15,13 @@ from cvaformer.data.screening import LASTING
 STEADY = (1.5, 3.0)  # a mean change, in deviations of that change
 ALONE, ABRUPT = (1.0, 1.5), (1.6, 2.2)  # a step, in sizes of the largest step elsewhere
 HELD = (1.5, 3.0)  # a step, in sizes of the change since
+SUDDEN = (0.4, 0.7)  # its largest jump from one row to the next, in sizes of the step
+NOVEL = (0.4, 1.2)  # a level's distance from the earlier ones, in their range
 SPANS = 8  # of the window, in each of which a trend must show
 STEP_ROWS = 5  # on each side of a step
 SEARCHED_ROWS = 336  # members have caught up with an older step
-NOVEL = 0.2  # of the range of earlier levels
 SHIFT_DOUBT = 0.25  # of a step that was followed. At first it is in doubt as a whole
+NOVEL_DOUBT = 1.5  # of that distance, since the level may go back or go further
 DOUBT_ROWS = 10  # in which members halve the doubt about a step that was left to them
 LEAST_GROWTH, MOST_GROWTH = 0.15, 0.85
 
@@ -46,8 +48,8 @@ def steady_slope(past: Floats, lengths: Ints, seasons: tuple[int, ...]) -> tuple
 
 
 def level_shift(filled: Floats, lengths: Ints, wait: Floats, layout: Layout) -> Floats:
-    """Four of (..., 1): the step to a new level, if any; the rows that it has held; the doubt
-    about that or a less clear step; and how far the level has otherwise left its earlier range.
+    """Three of (..., 1): the step to a new level, if any; the rows that it has held; and the
+    doubt about the level, which a less clear step or a level without precedent raises too.
 
     `lengths` (...) counts the rows after any padding, and `wait` (..., 1) is how many more of
     them than usual a step must hold for.
@@ -55,7 +57,7 @@ def level_shift(filled: Floats, lengths: Ints, wait: Floats, layout: Layout) -> 
     # A weekend is a step too, unless the rows hold another like it.
     season, twice = layout.season, 2 * max(layout.grid.seasons or layout.seasons, default=1)
     cycles = np.minimum(lengths, max(SEARCHED_ROWS, 4 * season, twice)) // season
-    found = np.zeros((4, *filled.shape[:-1], 1))
+    found = np.zeros((3, *filled.shape[:-1], 1))
     for count in np.unique(cycles[(cycles >= 3) & (cycles * season >= 6 * STEP_ROWS)]).tolist():
         chosen = cycles == count
         recent = filled[..., -count * season :][chosen].reshape(-1, count, season)
@@ -65,13 +67,11 @@ def level_shift(filled: Floats, lengths: Ints, wait: Floats, layout: Layout) -> 
     return found
 
 
-def _largest_step(recent: Floats, wait: Floats) -> tuple[Floats, Ints, Floats, Floats]:
+def _largest_step(recent: Floats, wait: Floats) -> tuple[Floats, Ints, Floats]:
     """`recent` is (series, cycle, phase)."""
     cycles = recent.shape[1]
-    usual = np.sort(recent, axis=-2)[..., (cycles - 1) // 2 : cycles // 2 + 1, :].mean(
-        -2, keepdims=True
-    )
-    rows = (recent - usual).reshape(len(recent), -1)
+    middle = np.sort(recent, axis=1)[:, (cycles - 1) // 2 : cycles // 2 + 1]
+    rows = (recent - middle.mean(axis=1, keepdims=True)).reshape(len(recent), -1)
     # Newest first, after enough copies of the latest level to see a step that has just lasted.
     latest = rows[..., -LASTING:].mean(axis=-1, keepdims=True)
     padded = np.concatenate([latest.repeat(STEP_ROWS - LASTING + 1, -1), rows[..., ::-1]], axis=-1)
@@ -81,25 +81,22 @@ def _largest_step(recent: Floats, wait: Floats) -> tuple[Floats, Ints, Floats, F
     sizes = np.abs(steps)
     at = sizes.argmax(axis=-1, keepdims=True)
     step, after = np.take_along_axis(steps, at, axis=-1), np.take_along_axis(levels, at, axis=-1)
-    np.put_along_axis(
-        sizes, (at + np.arange(-STEP_ROWS, STEP_ROWS + 1)).clip(0, sizes.shape[-1] - 1), 0, -1
-    )
+    nearby = (at + np.arange(-STEP_ROWS, STEP_ROWS + 1)).clip(0, sizes.shape[-1] - 1)
+    np.put_along_axis(sizes, nearby, 0, axis=-1)
     size, others = np.abs(step), sizes.max(axis=-1, keepdims=True)
     step *= _share(size, others, ALONE) * _share(size, np.abs(latest - after), HELD)
-    sure = _share(size, others, ABRUPT) * np.clip(
-        (at + 1 - wait) / (1 + wait.clip(max=1e9) / 2), 0, 1
-    )
+    # A rise over several rows, such as an epidemic's, is no new level.
+    edge = np.take_along_axis(padded, at + STEP_ROWS + np.arange(-1, 3), axis=-1)
+    jump = (np.sign(step) * -np.diff(edge)).max(axis=-1, keepdims=True)
+    waited = np.clip((at + 1 - wait) / (1 + wait.clip(max=1e9) / 2), 0, 1)
+    sure = waited * _share(jump.clip(0), size, SUDDEN) * _share(size, others, ABRUPT)
     earlier = levels[..., levels.shape[-1] // 4 :]
     low, high = earlier.min(axis=-1, keepdims=True), earlier.max(axis=-1, keepdims=True)
-    novelty = np.maximum(np.maximum(latest - high, low - latest) - NOVEL * (high - low), 0)
+    novelty = np.maximum(latest - high, low - latest).clip(0)
+    novelty *= NOVEL_DOUBT * _share(novelty, high - low, NOVEL)
     followed = np.abs(step) * (SHIFT_DOUBT + 0.5 ** (at / LASTING))
-    left = np.abs(step) * 0.5 ** (at / DOUBT_ROWS) * np.isfinite(wait)
-    return (
-        sure * step,
-        at + LASTING,
-        sure * followed + (1 - sure) * left,
-        np.maximum(novelty - sure * size, 0),
-    )
+    left = np.maximum(np.abs(step) * 0.5 ** (at / DOUBT_ROWS) * np.isfinite(wait), novelty)
+    return sure * step, at + LASTING, sure * followed + (1 - sure) * left
 
 
 def _share(signal: Floats, noise: Floats, evidence: tuple[float, float]) -> Floats:
