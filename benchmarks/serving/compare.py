@@ -82,7 +82,7 @@ def _is_better(load: Figures, other: Figures, callers: int) -> bool:
 
 def engine_alone(checkpoint: Checkpoint, precision: Any, seconds: int) -> Figures:
     forecaster = Forecaster(checkpoint, "cpu", precision=precision)
-    if forecaster.predictor.engine.precision != precision:
+    if precision not in {engine.precision for engine in forecaster.ensemble.engines}:
         sys.exit(f"{checkpoint} does not run at precision {precision}.")
     one = 1000 * subject.engine_seconds(forecaster, 1, seconds / 3)
     crowd = subject.engine_capacity(forecaster, seconds / 4)

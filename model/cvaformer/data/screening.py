@@ -40,14 +40,12 @@ class Screening(Record):
     def find(self, values: Floats, variables: Sequence[str]) -> Bools:
         """Map (window, variable, time) to the same shape."""
         ordered, count = np.sort(values, axis=-1), (~np.isnan(values)).sum(axis=-1, keepdims=True)
-        tolerance = np.array([self.tolerances.get(name, TOLERANCE) for name in variables])
-        dropouts = np.array([name not in self.real_zeros for name in variables])
+        tolerance, dropouts = self._tolerances(variables), self._drops_out(variables)
         sizes = np.array([[self.sizes.get(name, 0)] for name in variables])
         quartile = np.maximum(count * MANY, 1).astype(np.int64)
         places = np.concatenate([0 * count, quartile, count - 1 - quartile, count - 1], axis=-1)
-        lowest, low, high, highest = np.take_along_axis(
-            ordered, places.clip(0, values.shape[-1] - 1), -1
-        ).transpose(2, 0, 1)
+        marks = np.take_along_axis(ordered, places.clip(0, values.shape[-1] - 1), axis=-1)
+        lowest, low, high, highest = marks.transpose(2, 0, 1)
         ends = np.stack([lowest, highest])
         suspect = ((np.isin(ends, CODES) & self.codes) | ((ends == 0) & dropouts)).any(axis=0)
         # Most windows have no tail long enough to hold a gap, which spares looking for one.
@@ -70,16 +68,9 @@ class Screening(Record):
         if earlier.shape[-1] < SETTLED // 2:
             return wild
         drift = mean_of_known(earlier)
-        rise, fall = (
-            pick.reduce(earlier, axis=-1, keepdims=True) - drift for pick in (np.fmax, np.fmin)
-        )
         recent = jumps[..., -JUMP_ROWS:] - drift
-        factors = (
-            np.array([[self.tolerances.get(name, TOLERANCE)] for name in variables])
-            * JUMP
-            / TOLERANCE
-        )
-        far = np.abs(recent) > factors * np.maximum(rise, -fall)
+        largest = np.fmax.reduce(np.abs(earlier - drift), axis=-1, keepdims=True)
+        far = np.abs(recent) > largest * self._tolerances(variables)[:, None] * JUMP / TOLERANCE
         for window, at in np.argwhere(far.any(axis=-1)):
             # A series that seldom moves has no precedent for any jump.
             if (np.abs(earlier[window, at]) > 0).sum() >= SETTLED // 2:
@@ -87,8 +78,13 @@ class Screening(Record):
                 moved = recent[window, at, first:].cumsum() / recent[window, at, first]
                 if (run := int(np.append(moved > 0.5, False).argmin())) < LASTING:
                     wild[window, at, first - JUMP_ROWS :][:run] = True
-        real_zeros = np.array([[name in self.real_zeros] for name in variables])
-        return wild & ~(real_zeros & (past == 0)) if wild.any() else wild
+        return wild & (self._drops_out(variables)[:, None] | (past != 0)) if wild.any() else wild
+
+    def _tolerances(self, variables: Sequence[str]) -> Floats:
+        return np.array([self.tolerances.get(name, TOLERANCE) for name in variables])
+
+    def _drops_out(self, variables: Sequence[str]) -> Bools:
+        return np.array([name not in self.real_zeros for name in variables])
 
     def _find_in(self, series: Floats, name: str) -> Bools:
         """(time,). Each kind is looked for among the values that the earlier ones left."""
@@ -99,9 +95,8 @@ class Screening(Record):
         tolerance = self.tolerances.get(name, TOLERANCE)
         for side, sign in enumerate((-1, 1)):
             for edge in extremes[side, np.flatnonzero(gaps[side] > tolerance)[-1:]]:
-                wild[present] |= _passing(sign * rest[present] >= sign * edge) & (
-                    rest[present] != 0
-                )
+                beyond = sign * rest[present] >= sign * edge
+                wild[present] |= _passing(beyond) & (rest[present] != 0)  # zeros come next
         if name not in self.real_zeros and 0 < (rest == 0).sum() <= MANY * len(present):
             gap = np.where(np.arange(len(present))[::-1] < LASTING, CODE_GAP, ZERO_GAP)
             left = np.where(wild, np.nan, rest)[present]

@@ -98,17 +98,11 @@ def train(
         rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
     console.print(summarise(rows))
 
-    def clean(layout: Layout, *stops: Ints) -> Table:
-        cleaned = without_wild_values(rows, layout, stops)
-        for note in cleaned.notes[len(rows.notes) :]:
-            console.print(note)
-        return cleaned
-
     if parent and _can_continue(parent):
         layout = parent.manifest.layout
         if bounds and choose_bounds(rows, layout.targets, bounds) != layout.bounds:
             raise InputError(f"--from keeps the bounds of {parent}. Leave out --bounds or --from.")
-        rows = clean(layout)
+        rows = _cleaned(rows, layout, console)
         with progress:
             checkpoint = run.from_checkpoint(rows, parent)
     else:
@@ -134,12 +128,10 @@ def train(
         layout = plan(rows)
         if recipe.screen:
             screening = learn_screening(rows, layout, parts.training)
-            read, rows = (
-                rows,
-                clean(layout.changed(screening=screening), parts.training, parts.validation),
-            )
+            stops = parts.training, parts.validation
+            rows = _cleaned(rows, layout.changed(screening=screening), console, stops)
             # What was set aside must not shape the layout either.
-            layout = (layout if rows is read else plan(rows)).changed(screening=screening)
+            layout = plan(rows).changed(screening=screening)
         console.print(
             f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
         )
@@ -150,6 +142,13 @@ def train(
     if promote:
         promote_if_safe(store, checkpoint, rows)
     return checkpoint
+
+
+def _cleaned(table: Table, layout: Layout, console: Console, stops: Sequence[Ints] = ()) -> Table:
+    cleaned = without_wild_values(table, layout, stops)
+    for note in cleaned.notes[len(table.notes) :]:
+        console.print(note)
+    return cleaned
 
 
 def _can_continue(parent: Checkpoint) -> bool:

@@ -20,9 +20,8 @@ def learn_screening(table: Table, layout: Layout, ends: Ints) -> Screening:
     """A variable that spikes again and again, as prices do, may spike twice as far."""
     cutter = WindowCutter(table, layout)
     values = cutter.values[:, rows_before(table, ends)]  # (variable, row)
-    low, high = np.nanquantile(
-        np.where(np.isnan(values).all(1, keepdims=True), 0, values), [RARE, 1 - RARE], axis=1
-    )[..., None]
+    some = np.where(np.isnan(values).all(axis=1, keepdims=True), 0, values)
+    low, high = np.nanquantile(some, [RARE, 1 - RARE], axis=1)[..., None]
     margin, found = CONCEIVABLE * (high - low), []
     for _, past in covering_windows(cutter, table.bounds[:-1], ends):
         extremes, gaps = tail_gaps(np.sort(past), (~np.isnan(past)).sum(axis=-1, keepdims=True))
@@ -30,14 +29,9 @@ def learn_screening(table: Table, layout: Layout, ends: Ints) -> Screening:
         found.append(np.where(real, gaps, 0).max(axis=(0, -1)))
     ranked = np.sort(np.concatenate([np.zeros((RECURRING, len(values))), *found]), axis=0)
     recurring = ranked[-max(RECURRING, int(RARE * len(ranked)))]
-    tolerances = dict(
-        zip(
-            layout.columns,
-            (2 * recurring).clip(TOLERANCE, ABSURD).round(1).tolist(),
-            strict=True,
-        )
-    )
-    sizes = [np.median(np.abs(each[np.abs(each) > 0]).tolist() or 0) for each in values]
+    twice = (2 * recurring).clip(TOLERANCE, ABSURD).round(1)
+    tolerances = dict(zip(layout.columns, twice.tolist(), strict=True))
+    sizes = [np.median(each[each > 0]) if (each > 0).any() else 0 for each in np.abs(values)]
     zeros = [name for name, each in zip(layout.columns, values, strict=True) if often_zero(each)]
     # A driver's rare values are what it is given for.
     return Screening(
