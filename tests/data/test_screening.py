@@ -69,3 +69,9 @@ def test_units_and_sign_do_not_matter(seed, length, power):
 def test_a_recent_jump_within_the_range_is_wild_until_it_lasts(series, rows, expected):
     jumped = series - 60 * np.isin(np.arange(96), rows)
     assert np.flatnonzero(Screening().find_jumps(jumped[None, None], ["y"])).tolist() == expected
+
+
+def test_a_monday_morning_is_no_jump_in_a_history_of_one_weekend():
+    past = np.append(NOISE[:47], 160)[None, None]
+    assert Screening().find_jumps(past, ["y"]).any()
+    assert not Screening().find_jumps(past, ["y"], cycle=168).any()

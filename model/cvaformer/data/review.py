@@ -121,7 +121,8 @@ def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int,
     rest = (
         np.where(wild[..., : layout.lookback], np.nan, windows.past) if wild.any() else windows.past
     )
-    wild[..., : layout.lookback] |= layout.screening.find_jumps(rest, layout.columns)
+    cycle = max(layout.grid.seasons, default=0)
+    wild[..., : layout.lookback] |= layout.screening.find_jumps(rest, layout.columns, cycle)
     if not wild.any():
         return windows, {}
     told = {

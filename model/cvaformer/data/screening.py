@@ -57,10 +57,11 @@ class Screening(Record):
             wild[window, at] = self._find_in(values[window, at], variables[at])
         return wild
 
-    def find_jumps(self, past: Floats, variables: Sequence[str]) -> Bools:
+    def find_jumps(self, past: Floats, variables: Sequence[str], cycle: int = 0) -> Bools:
         """The latest rows that a jump without precedent led to, unless they have lasted.
 
         They may be well within the window's range, and the whole forecast would start from them.
+        A history must hold most of a `cycle` of rows, or a Monday morning would have no precedent.
         """
         wild = np.zeros(past.shape, bool)
         jumps = np.diff(past)
@@ -73,7 +74,8 @@ class Screening(Record):
         far = np.abs(recent) > largest * self._tolerances(variables)[:, None] * JUMP / TOLERANCE
         for window, at in np.argwhere(far.any(axis=-1)):
             # A series that seldom moves has no precedent for any jump.
-            if (np.abs(earlier[window, at]) > 0).sum() >= SETTLED // 2:
+            sizes = np.abs(earlier[window, at])
+            if (sizes > 0).sum() >= SETTLED // 2 and (sizes >= 0).sum() >= 0.9 * cycle:
                 first = int(far[window, at].argmax())
                 moved = recent[window, at, first:].cumsum() / recent[window, at, first]
                 if (run := int(np.append(moved > 0.5, False).argmin())) < LASTING:
