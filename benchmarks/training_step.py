@@ -36,7 +36,9 @@ from cvaformer.training.samples.corruption import another_view
 from cvaformer.training.samples.examples import ExampleSource
 
 RECIPE = load_recipe("cvaformer", "paper")
-STAGE = BranchStage(**RECIPE.sections["branches"])
+STAGE = BranchStage(
+    **RECIPE.sections["branches"] | {"batch": 128, "batch_tokens": 2048, "variation": 0}
+)
 
 
 def our_loop(objective: BranchObjective, source: ExampleSource, steps: int) -> None:

@@ -6,14 +6,17 @@ from transformers import GPT2Config, GPT2Model
 from cvaformer.model.members import MEMBERS
 from cvaformer.training import train
 
-QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200}
+QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200, "ramp_steps": 1}
 CONFIGS = {
-    "paper": {"held_out_tokens": 400, "branches": {**QUICK, "queue": 32, "learning_rate": 3e-3}},
+    "paper": {
+        "held_out_tokens": 400,
+        "branches": {**QUICK, "warm_up": 1, "queue": 32, "learning_rate": 3e-3},
+    },
     "default": {
         "held_out_tokens": 400,
         "network": {"step_head": {"members": 2, "width": 16}},
         "steps": QUICK,
-        "branches": QUICK,
+        "branches": {**QUICK, "warm_up": 1},
     },
     "sellm": {
         "held_out_tokens": 400,

@@ -1,7 +1,6 @@
 """Training a run's model with the product's own trainer, and nothing that a score does not need."""
 
 import hashlib
-import math
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -18,10 +17,7 @@ from cvaformer.training.publish.provenance import LIBRARIES, fingerprint
 from cvaformer.training.run import Run
 from cvaformer.training.samples.examples import ExampleSource
 
-ROUNDS = 4  # looks at the validation rows, for each multiple of the budget
-PATIENCE = 5
-PASSES = 50  # so that a round on very few windows still takes its steps
-VALIDATION_SAMPLES = {"branches": 4000, "segments": 1500}  # by stage
+STAGES = {"cvaformer": "branches", "sellm": "segments"}
 
 
 @dataclass(frozen=True)
@@ -33,24 +29,9 @@ class Bench:
 
     def recipe(self, model: Model) -> Recipe:
         recipe = load_recipe(model.architecture, model.preset, model.settings)
-        if model.budget is None:
-            return recipe
-        (stage,) = recipe.sections.keys() & VALIDATION_SAMPLES
-        schedule = {
-            "batch": model.budget.batch,
-            "batch_tokens": model.budget.batch,
-            "round_steps": math.ceil(model.budget.steps / ROUNDS),
-            "rounds": ROUNDS * self.multiple,
-            "patience": PATIENCE,
-            "passes": PASSES,
-            "validation_tokens": VALIDATION_SAMPLES[stage] * self.multiple,
-        }
-        return load_recipe(
-            model.architecture,
-            model.preset,
-            model.settings,
-            {"whole_windows": True, stage: schedule},
-        )
+        stage = STAGES[model.architecture]
+        longer = {stage: {"rounds": recipe.sections[stage]["rounds"] * self.multiple}}
+        return load_recipe(model.architecture, model.preset, model.settings, longer)
 
     def fit(
         self,
@@ -70,14 +51,15 @@ class Bench:
             context, ensemble = run.fit(recipe, training, validation)
             if everything:
                 run.refit(context, everything)
-        budget = model.budget
+        stage = context.fitters[model.architecture].stage
+        steps = stage.rounds * (stage.round_steps or 0) * (1 + getattr(stage, "warm_up", 0))
         record = {
             "trained_on": model.data,
             "fingerprint": fingerprint(training.cutter),
             "training_windows": len(training.origins),
             "lookback": training.cutter.layout.lookback,
             "seed": model.seed,
-            "budget": budget and {"steps": budget.steps * self.multiple, "batch": budget.batch},
+            "budget": {"steps": steps, "batch": stage.batch, "multiple": self.multiple},
             "curves": [
                 point.model_dump() for fitter in context.fitters.values() for point in fitter.curves
             ],

@@ -63,7 +63,7 @@ def attention_maps(network: CVAformer, inputs: Inputs, names: tuple[str, ...]) -
 
 def tokens_and_words(network: CVAformer, inputs: Inputs, words: torch.Tensor) -> Figure:
     """By cosine, since the kinds differ in length, which alone would set them apart."""
-    time, aligned = network.embedding(inputs.past, inputs.priors), []
+    time, aligned = network.embedding(inputs), []
     with network.textual.alignment.register_forward_hook(lambda *call: aligned.append(call[-1])):
         network.textual(time)
     kinds = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.papers.bench import Bench
+from benchmarks.papers.branches import INSPECTED, inspect
 from benchmarks.papers.files import TABLES, read_wide
 from benchmarks.papers.runs import Model, Run
 from cvaformer.data.windows import WindowCutter
@@ -19,7 +20,10 @@ from cvaformer.training.samples.examples import ExampleSource
 def measure(bench: Bench, run: Run) -> dict:
     model = run.model
     cutter, recipe = plan(bench, model, model.data)
-    ensemble, record = bench.fit(model, recipe, *sources(cutter, recipe, model))
+    training, validation = sources(cutter, recipe, model)
+    ensemble, record = bench.fit(model, recipe, training, validation)
+    if run.name in INSPECTED:
+        record["branches"] = inspect(ensemble.members["cvaformer"].engine.network, validation)
     if run.target != model.data:
         cutter, _ = plan(bench, model, run.target)  # with the target's own scaling
     _, start, stop = TABLES[run.target].split(len(cutter.table.values))
@@ -73,7 +77,6 @@ def score(
 
 def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
     table, recipe = read_wide(bench.data, name), bench.recipe(model)
-    published = model.preset == "paper" or model.architecture == "sellm"
     layout = plan_layout(
         table,
         recipe,
@@ -82,8 +85,6 @@ def plan(bench: Bench, model: Model, name: str) -> tuple[WindowCutter, Recipe]:
         lookback=model.lookback,
         targets=table.variables,
         # The papers have one loss for all variables, and no floor at zero.
-        point="median" if published and recipe.point == "auto" else None,
+        point="median" if recipe.point == "auto" else None,
     )
-    if published:
-        layout = layout.changed(seen_bounds={})
-    return WindowCutter(table, layout), recipe
+    return WindowCutter(table, layout.changed(seen_bounds={})), recipe

@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks.papers.runs import RUNS, Run
 
 FOLDER = Path(__file__).parents[1] / "results" / "papers"
+GATE = FOLDER / "gate.json"
 Results = dict[str, dict]  # by run
 
 
@@ -24,10 +25,8 @@ def load(folder: Path) -> Results:
 
 def is_done(folder: Path, run: Run, multiple: int) -> bool:
     """A result from a smaller budget is replaced, whatever its score."""
-    result, budget = _read(folder, run), run.model.budget
-    if result is None or budget is None:
-        return result is not None
-    return result["budget"]["steps"] >= budget.steps * multiple
+    result = _read(folder, run)
+    return result is not None and result["budget"]["multiple"] >= multiple
 
 
 def _read(folder: Path, run: Run) -> dict | None:

@@ -80,5 +80,5 @@ def _distinct(values: Iterable) -> str:
     return ", ".join(map(str, sorted(set(values))))
 
 
-def _budget(budget: dict | None) -> str:
-    return f"{budget['steps']} x {budget['batch']}" if budget else "the preset's"
+def _budget(budget: dict) -> str:
+    return f"{budget['steps']} x {budget['batch']}" if budget["steps"] else "whole epochs"

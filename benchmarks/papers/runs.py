@@ -1,12 +1,12 @@
-"""Every run by name: what is trained, for how long, and what it is scored on."""
+"""Every run by name: what is trained and what it is scored on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from benchmarks.papers.files import COMPETITIONS, TABLES
+from benchmarks.papers.files import COMPETITIONS
 
 HORIZONS = (96, 192, 336, 720)
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 ETT = ("ETTh1", "ETTh2", "ETTm1", "ETTm2")
 CVAFORMER_TABLES = (*ETT, "Weather", "Electricity", "Traffic")
 ZERO_SHOT_PAIRS = tuple((source, target) for source in ETT[:2] for target in ETT[2:])
@@ -27,18 +27,14 @@ SELLM_TABLES = {
 }
 
 
-@dataclass(frozen=True)
-class Budget:
-    steps: int
-    batch: int  # samples, each one variable's window; whole windows for CVAformer, at least one
-
-
-LONG_TERM = Budget(260, 224)
-FEW_SHOT = Budget(120, 224)
-MANY_SERIES = Budget(400, 128)
-FEW_SERIES = Budget(300, 64)
-SELLM_LONG_TERM = Budget(600, 32)
-SELLM_SERIES = Budget(600, 64)
+# What validation rows chose over the presets. Few-shot training has little to learn from.
+FEW_SHOT = {"branches": {"round_steps": 6}}
+BEYOND_ETT = {"branches": {"loss": "smooth_l1", "variation": 0.0}}
+COMPETITOR = {"loss": "smape", "variation": 0.0, "validation_tokens": 4000}
+SELLM_COMPETITOR = {
+    "network": {"sellm": {"tokens": 1}},
+    "segments": COMPETITOR | {"learning_rate": 5e-4, "batch": 128, "round_steps": 75},
+}
 
 CVAFORMER_ABLATIONS = {  # name: (settings, seeds)
     "no-blocks": ({"network": {"blocks": 0}}, SEEDS),
@@ -69,8 +65,7 @@ class Model:
 
     data: str
     horizon: int
-    lookback: int | None  # None: the preset's own
-    budget: Budget | None  # None: the preset's own
+    lookback: int
     architecture: str = "cvaformer"
     preset: str = "paper"
     settings: dict = field(default_factory=dict)  # over the preset
@@ -88,56 +83,45 @@ class Run:
 
 
 def _cvaformer(table: str, horizon: int) -> Model:
-    loss = {} if table in ETT else {"branches": {"loss": "smooth_l1"}}
-    return Model(table, horizon, 96, LONG_TERM, settings=loss)
+    return Model(table, horizon, 96, settings={} if table in ETT else BEYOND_ETT)
 
 
 def _sellm(table: str, network: dict) -> Model:
-    # By ETTh1's validation MSE: 0.761 as the preset has it, 0.736 varied, 0.713 slower as well.
-    settings = {"network": network, "segments": {"variation": 1.0, "learning_rate": 1.5e-4}}
-    return Model(table, 96, 672, SELLM_LONG_TERM, "sellm", "default", settings)
+    return Model(table, 96, 672, "sellm", "default", {"network": network})
 
 
 def _competitor(architecture: str, data: str, horizon: int) -> Model:
     if architecture == "sellm":
-        smape = {"segments": {"loss": "smape"}}
-        return Model(data, horizon, 2 * horizon, SELLM_SERIES, "sellm", "default", smape)
-    budget = MANY_SERIES if data in M4[:3] else FEW_SERIES
-    return Model(data, horizon, 2 * horizon, budget, settings={"branches": {"loss": "smape"}})
-
-
-def _is_standard(table: str, horizon: int) -> bool:
-    return table in ETT[:2] or (horizon == 96 and table in CVAFORMER_TABLES[:5])
+        return Model(data, horizon, 2 * horizon, "sellm", "default", SELLM_COMPETITOR)
+    return Model(data, horizon, 2 * horizon, settings={"branches": COMPETITOR})
 
 
 def _cvaformer_runs() -> Iterator[Run]:
     for horizon in HORIZONS:
         for table in CVAFORMER_TABLES:
             model = _cvaformer(table, horizon)
-            yield Run(
-                f"cvaformer/long/{table}-{horizon}", model, table, _is_standard(table, horizon)
-            )
+            standard = table in CVAFORMER_TABLES[:5]
+            yield Run(f"cvaformer/long/{table}-{horizon}", model, table, standard)
         for source, target in ZERO_SHOT_PAIRS:
             model = _cvaformer(source, horizon)
             yield Run(f"cvaformer/zero/{source}-{target}-{horizon}", model, target, horizon == 96)
         for table in ETT:
-            model = replace(_cvaformer(table, horizon), percent=10, budget=FEW_SHOT)
+            model = replace(_cvaformer(table, horizon), percent=10, settings=FEW_SHOT)
             yield Run(f"cvaformer/few/{table}-{horizon}", model, table, horizon == 96)
     for data, competition in COMPETITIONS.items():
         model = _competitor("cvaformer", data, competition.horizon)
-        standard = data in ("M4-Yearly", "M4-Weekly", "M4-Hourly")
-        yield Run(f"cvaformer/short/{data}", model, data, standard)
+        yield Run(f"cvaformer/short/{data}", model, data, data == "M4-Yearly")
     for name, (settings, seeds) in {"full": ({}, SEEDS[1:]), **CVAFORMER_ABLATIONS}.items():
         for seed in seeds:
             model = replace(_cvaformer("ETTh1", 96), settings=settings, seed=seed)
-            yield Run(f"cvaformer/ablation/{name}-{seed}", model, "ETTh1", True)
+            yield Run(f"cvaformer/ablation/{name}-{seed}", model, "ETTh1", seeds != SEEDS[:1])
 
 
 def _sellm_runs() -> Iterator[Run]:
     for table, (hidden, activation) in SELLM_TABLES.items():
         light = _sellm(table, {"sellm": {"hidden": hidden, "activation": activation}})
         yield Run(f"sellm/long/{table}", light, table, table == "ETTh1", HORIZONS)
-    published = Model("ETTh1", 96, 672, None, "sellm", "paper")
+    published = Model("ETTh1", 96, 672, "sellm", "paper")
     yield Run("sellm/published/ETTh1", published, "ETTh1", False, HORIZONS)
     for data, competition in COMPETITIONS.items():
         model = _competitor("sellm", data, competition.horizon)
@@ -149,13 +133,4 @@ def _sellm_runs() -> Iterator[Run]:
         yield Run(f"sellm/ablation/{name}", _sellm("ETTh1", network), "ETTh1", True)
 
 
-def _default_runs() -> Iterator[Run]:
-    for lookback in (96, None):
-        for horizon in HORIZONS:
-            for table in TABLES:
-                name = f"default/{lookback or 'own'}/{table}-{horizon}"
-                model = Model(table, horizon, lookback, None, preset="default")
-                yield Run(name, model, table, _is_standard(table, horizon))
-
-
-RUNS = {run.name: run for run in (*_cvaformer_runs(), *_sellm_runs(), *_default_runs())}
+RUNS = {run.name: run for run in (*_cvaformer_runs(), *_sellm_runs())}

@@ -85,6 +85,7 @@ def _cutter(series: Sequence[Floats], model: Model) -> WindowCutter:
         bounds={},
         seen_bounds={},
         screening=None,
+        detrend=False,
         mean_targets=(),
     )
     return WindowCutter(table, layout)

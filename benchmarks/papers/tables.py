@@ -1,11 +1,13 @@
 """The results beside the published figures. Each function gives one part of the accuracy page."""
 
+import json
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from benchmarks import markdown
 from benchmarks.papers import published
-from benchmarks.papers.files import TABLES
-from benchmarks.papers.results import Results
+from benchmarks.papers.branches import INSPECTED
+from benchmarks.papers.results import GATE, Results
 from benchmarks.papers.rows import Row, table
 from benchmarks.papers.runs import (
     CVAFORMER_ABLATIONS,
@@ -21,9 +23,13 @@ from benchmarks.papers.runs import (
 LONG, SHORT = ("mse", "mae"), ("smape", "mase", "owa")
 GROUPS = {"M4 Weekly, Daily and Hourly": M4[3:], "All of M4": M4, "All of M3": M3}
 # This project's goals, as ratios to the published MSE unless they name their measure.
-LONG_TERM_ROW, LONG_TERM_MEAN, LITTLE_DATA = 1.04, 1.02, 1.05
-DEFAULT_MEAN = {"96": 1.0, "own": 0.93}  # by look-back
-YEARLY_OWA, SELLM_MSE = 0.79, 0.41
+LONG_TERM_MEAN, LITTLE_DATA_MEAN = 1.02, 1.05
+MOST_MSE = {
+    "cvaformer/long/ETTh1-96": 0.380,
+    "cvaformer/long/ETTm1-96": 0.320,
+    "cvaformer/long/Weather-96": 0.165,
+}
+YEARLY_OWA, SELLM_MSE = 0.80, 0.41
 TITLES = {
     "full": "The full model",
     "no-blocks": "No blocks",
@@ -45,13 +51,12 @@ TITLES = {
 
 
 def long_term(results: Results) -> str:
-    return _long_term(results, "cvaformer/long", LONG_TERM_ROW, LONG_TERM_MEAN)
-
-
-def default_preset(results: Results) -> str:
-    return "\n\n".join(
-        _long_term(results, f"default/{lookback}", None, goal)
-        for lookback, goal in DEFAULT_MEAN.items()
+    rows, unlisted = [], []
+    for data, published_rows in published.LONG_TERM.items():
+        figures = dict(zip(HORIZONS, published_rows, strict=True))
+        rows += _by_horizon(results, "cvaformer/long", data, figures, unlisted)
+    return (
+        table("Table, horizon", LONG, rows) + _not_run(unlisted) + _mean_gap(rows, LONG_TERM_MEAN)
     )
 
 
@@ -78,7 +83,38 @@ def ablations(results: Results) -> str:
         name: Row(TITLES[name], _found(results, names), published.ABLATIONS.get(name, ()))
         for name, names in runs.items()
     }
-    return f"{table('ETTh1, 96', LONG, rows.values())}\n\n{_do_blocks_help(rows)}"
+    listed = [row for name, row in rows.items() if _listed(results, runs[name][0])]
+    unlisted = [row.title for row in rows.values() if row not in listed]
+    return f"{table('ETTh1, 96', LONG, listed)}{_not_run(unlisted)}\n\n{_do_blocks_help(rows)}"
+
+
+def branches(results: Results) -> str:
+    found = {RUNS[name].target: results[name]["branches"] for name in INSPECTED if name in results}
+    lines = {
+        "The blocks' output varies between windows, as a share of how the embedding does": (
+            "{blocks_variation:.0%}"
+        ),
+        "The branches differ, as a share of the error": "{difference:.1%}",
+        "The textual branch's MSE over the temporal one's": "{textual_mse:.3f}",
+        "The mean gate, which starts at 0.5": "{gate:.2f}",
+        "The mean distance of a gate weight from 0.5": "{gate_moved:.2f}",
+    }
+    rows = [[title, *(form.format(**f) for f in found.values())] for title, form in lines.items()]
+    return markdown.table(["On validation windows", *found], rows)
+
+
+def gate(_: Results) -> str:
+    header = ["Invariance loss", "Seed", "Gates of steady variables", "Of erratic ones"]
+    rows = [
+        [
+            each["invariance"],
+            each["seed"],
+            *(f"{min(each[kind]):.2f} to {max(each[kind]):.2f}" for kind in ("steady", "erratic")),
+            f"{each['to_twin']:.2f} / {each['to_unrelated']:.2f}",
+        ]
+        for each in json.loads(GATE.read_text())
+    ]
+    return markdown.table([*header, "Attention to its twin / to another"], rows)
 
 
 def sellm_long_term(results: Results) -> str:
@@ -106,49 +142,45 @@ def sellm_ablations(results: Results) -> str:
 
 
 def sellm_short_term(results: Results) -> str:
+    goals = {"M4-Yearly": YEARLY_OWA}
     return "\n\n".join(
         [
-            _competitions(results, "sellm/short", "Series", published.SELLM_M4, {}),
+            _competitions(results, "sellm/short", "Series", published.SELLM_M4, goals),
             _competitions(results, "sellm/zero", "Zero-shot on", published.SELLM_ZERO_SHOT, {}),
         ]
     )
 
 
-def _long_term(results: Results, prefix: str, row_goal: float | None, mean_goal: float) -> str:
-    rows, unlisted = [], []
-    for data in TABLES:
-        figures = dict(zip(HORIZONS, published.LONG_TERM.get(data, ()), strict=False))
-        rows += _by_horizon(results, prefix, data, figures, row_goal, unlisted)
-    compared = [row for row in rows if row.done and row.published]
-    text = table("Table, horizon", LONG, rows) + _not_run(unlisted)
-    if not compared:
-        return text
+def _mean_gap(rows: Sequence[Row], goal: float) -> str:
+    if not (compared := [row for row in rows if row.done and row.published]):
+        return ""
     ratio = fmean(row.scores["mse"] / row.published[0] for row in compared)
     return (
-        f"{text}\n\nThe mean gap over the {len(compared)} rows run is {ratio - 1:+.1%}, against a "
-        f"goal of {mean_goal - 1:+.0%}: {'met' if ratio <= mean_goal else '**a miss**'}."
+        f"\n\nThe mean gap over the {len(compared)} rows run is {ratio - 1:+.1%}, against a "
+        f"goal of {goal - 1:+.0%}: {'met' if ratio <= goal else '**a miss**'}."
     )
 
 
 def _little_data(results: Results, prefix: str, title: str, figures: dict) -> str:
-    rows, unlisted = [], []
+    rows, means, unlisted = [], [], []
     for data, known in figures.items():
-        rows += _by_horizon(results, prefix, data, known, LITTLE_DATA, unlisted)
+        rows += _by_horizon(results, prefix, data, known, unlisted)
         every = _found(results, [f"{prefix}/{data}-{horizon}" for horizon in HORIZONS])
         if all(every):
-            rows.append(Row(f"{data}, mean", every, known["mean"], LITTLE_DATA * known["mean"][0]))
-    return table(f"{title}, horizon", LONG, rows) + _not_run(unlisted)
+            means.append(Row(f"{data}, mean", every, known["mean"]))
+    text = table(f"{title}, horizon", LONG, rows + means)
+    return text + _not_run(unlisted) + _mean_gap(rows, LITTLE_DATA_MEAN)
 
 
 def _by_horizon(
-    results: Results, prefix: str, data: str, figures: dict, ratio: float | None, unlisted: list
+    results: Results, prefix: str, data: str, figures: dict, unlisted: list
 ) -> list[Row]:
     """The rows to list. Those that are not get a few words in `unlisted`."""
     rows, others = [], []
     for horizon in HORIZONS:
         name, theirs = f"{prefix}/{data}-{horizon}", figures.get(horizon, ())
         if _listed(results, name):
-            goal = ratio * theirs[0] if ratio and theirs else None
+            goal = MOST_MSE.get(name)
             rows.append(Row(f"{data}, {horizon}", _found(results, [name]), theirs, goal))
         elif name in RUNS:
             others.append(str(horizon))

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,12 @@ from benchmarks.papers import __main__ as command
 from benchmarks.papers import long_term, m4_scores, results, short_term, tables
 from benchmarks.papers.bench import Bench
 from benchmarks.papers.files import COMPETITIONS, TABLES, read_competition, read_wide
-from benchmarks.papers.runs import RUNS, Budget
+from benchmarks.papers.runs import RUNS
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.members.baselines import LastValue
 from cvaformer.model.pipeline import Pipeline
+from cvaformer.training.config.recipe import merged
 from cvaformer.training.fit import loop
 from cvaformer.training.samples.batch import Batch
 from tests.networks import LAYOUT, MEDIANS, random_inputs
@@ -142,8 +144,8 @@ def test_one_roll_out_scores_every_window_of_every_horizon(tmp_path):
         assert found[str(horizon)] == pytest.approx(expected, rel=1e-5)
 
 
-def tiny(backbone, **settings):
-    return settings | {"network": {"backbone": str(backbone), "blocks": 1}}
+def tiny(backbone):
+    return {"network": {"backbone": str(backbone), "blocks": 1}}
 
 
 def test_the_command_trains_each_model_once_and_skips_what_is_done(
@@ -152,7 +154,9 @@ def test_the_command_trains_each_model_once_and_skips_what_is_done(
     names = ["sellm/short/M4-Yearly", "sellm/zero/M3-Yearly", "cvaformer/long/Traffic-96"]
     for name in names:
         model = RUNS[name].model
-        model = replace(model, settings=tiny(backbone, **model.settings), budget=Budget(4, 8))
+        stage = {"rounds": 4, "round_steps": 1, "batch": 8, "patience": 9}
+        quick = {"segments": stage} if "sellm" in name else {"branches": stage | {"warm_up": 2}}
+        model = replace(model, settings=reduce(merged, [model.settings, tiny(backbone), quick]))
         monkeypatch.setitem(RUNS, name, replace(RUNS[name], model=model))
     write_wide(tmp_path / "traffic.csv", 1000)
     series = np.random.default_rng(0).uniform(1, 2, (5, 26))
@@ -169,7 +173,7 @@ def test_the_command_trains_each_model_once_and_skips_what_is_done(
         command.main([*map(str, (tmp_path, *arguments, *folders))])
         return len(steps)
 
-    assert run(*names, "cvaformer/long/ETTh1-96") == 4 + 1 + 4  # M4 has a step of refit
+    assert run(*names, "cvaformer/long/ETTh1-96") == 4 + 1 + 12  # M4 has a step of refit
     assert "ETTh1-96 is not run" in capsys.readouterr().out
     found = results.load(tmp_path / "results")
     assert found.keys() == {*names}
@@ -177,6 +181,6 @@ def test_the_command_trains_each_model_once_and_skips_what_is_done(
     assert [found[name]["scores"]["6"]["series"] for name in names[:2]] == [5, 1]
     assert run(*names) == 0
     assert not capsys.readouterr().out
-    assert run(names[2], "--budget", 2) == 8
+    assert run(names[2], "--budget", 2) == 24
     saved = json.loads((tmp_path / "results" / f"{names[2]}.json").read_text())
-    assert saved["budget"] == {"steps": 8, "batch": 8}
+    assert saved["budget"] == {"steps": 24, "batch": 8, "multiple": 2}

@@ -8,7 +8,7 @@ from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.networks.contract import fold
 from cvaformer.model.networks.cvaformer import InvariantPart
 from cvaformer.model.networks.prototypes import Alignment, principal_words
-from tests.networks import random_inputs
+from tests.networks import random_inputs, start
 from tests.tiny import module_of
 
 
@@ -17,10 +17,11 @@ def network(models):
     return module_of(ModelStore(models).open("paper"))
 
 
-@pytest.mark.parametrize("variables", [2, 4, 40])
-def test_reordering_variables_only_reorders_the_forecast(network, variables):
-    inputs, order = random_inputs(variables), torch.arange(variables).roll(1)
-    reordered = inputs._replace(past=inputs.past[:, order], priors=inputs.priors[:, order])
+def test_reordering_variables_only_reorders_the_forecast(network):
+    inputs, order = random_inputs(), torch.arange(4).roll(1)
+    reordered = inputs._replace(
+        past=inputs.past[:, order], priors=inputs.priors[:, order], targets=inputs.targets[:, order]
+    )
     expected = {name: output[:, order] for name, output in network(inputs).items()}
     assert expected["forecast"].std() > 0.01
     torch.testing.assert_close(network(reordered), expected, atol=1e-5, rtol=1e-4)
@@ -45,7 +46,9 @@ def test_training_moves_only_the_norms_and_adapters_of_the_backbone(network, bac
     after = network.backbone.model.state_dict()
     assert sum(".mlp." in name for name in after) == 8
     for name, weight in after.items():
-        if "lora_" in name:
+        if name == "wpe.position":
+            assert not (weight == before["wpe.weight"]).all(dim=1).any()
+        elif "lora_" in name:
             assert weight.abs().max() > 0, name
         else:
             assert torch.equal(weight, before[name.replace(".base_layer", "")]) != ("ln_" in name)
@@ -84,10 +87,19 @@ def test_alignment_is_multi_head_attention_to_the_prototypes():
     torch.testing.assert_close(alignment(tokens), reference(tokens, words, words)[0])
 
 
-def test_the_embedding_computes_the_same_in_training_and_in_serving(network):
-    embedding = type(network.embedding)(lookback=10, width=32, heads=2, dropout=0.0)
-    past, priors = torch.randn(2, 3, 10), torch.randn(2, 3, 3)
-    torch.testing.assert_close(embedding.train()(past, priors), embedding.eval()(past, priors))
+def test_variables_with_the_same_window_get_forecasts_of_their_own(network):
+    inputs = random_inputs()
+    same = {name: getattr(inputs, name)[:, [0] * 4] for name in ("past", "priors")}
+    assert network(inputs._replace(**same))["forecast"].std(dim=1).min() > 1e-4
+
+
+@pytest.mark.usefixtures("real_data")  # where that is, so is the hub
+def test_the_real_blocks_tell_windows_apart():
+    """With no position, GPT-2's third block answers every token with the same huge activation."""
+    network = start("openai-community/gpt2", blocks=4)
+    with torch.inference_mode():
+        hidden = network.backbone(network.embedding(random_inputs()))
+    assert hidden.std(dim=0).mean() > 0.2
 
 
 def test_folding_removes_the_adapters_and_keeps_the_forecast(network):

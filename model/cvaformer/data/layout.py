@@ -37,6 +37,7 @@ class Layout(Record):
     seen_bounds: dict[str, Bounds]  # as training saw them. They hold while a history keeps to them
     mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median
     screening: Screening | None  # None keeps every value
+    detrend: bool = True  # take a plain trend or a new level out before the members see a window
     robust: bool = True  # off in format 1, whose networks learned from plainer windows
 
     def changed(self, **fields: Any) -> Self:

@@ -14,6 +14,7 @@ from cvaformer.data.trend import level_shift, steady_slope
 from cvaformer.data.windows import Windows
 
 PRIORS = ("mean", "std", "slope")
+STATE = ("gap", "trend")
 BURST_ROWS = 12  # of a skewed amount, such as a promotion
 RESTING = 0.25  # of a window's values
 
@@ -60,7 +61,7 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
     centred, priors = _centre(values, observed, season)
     moments, steps = priors.copy(), np.arange(1, layout.horizon + 1)
     slope = slope_doubt = shift_doubt = np.zeros_like(priors[..., :1])
-    if layout.robust:
+    if layout.detrend:
         time, lengths = np.arange(1 - lookback, 1), lookback - observed.argmax(axis=-1)
         slope, slope_doubt = steady_slope(values, lengths, layout.seasons)
         if (rows := slope[..., 0] != 0).any():

@@ -26,6 +26,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
             "real_zeros": [*zeros, *layout["known"]],
             "codes": "none" not in (content["table_options"]["missing"] or ()),
         },
+        "detrend": False,
         "robust": False,
     }
     graph = {

@@ -41,11 +41,11 @@ class TorchEngine:
         self.device, self.precision = device, precision
         if precision == "fast":
             to_bfloat16(network)
-        self._network = network.to(device).eval()
+        self.network = network.to(device).eval()
         self._turn = threading.Lock()  # each caller would bring its own set of threads
 
     @torch.inference_mode()
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
         with self._turn:
-            outputs = self._network(Inputs.from_arrays(inputs, self.device))
+            outputs = self.network(Inputs.from_arrays(inputs, self.device))
             return {name: output.float().cpu().numpy() for name, output in outputs.items()}

@@ -13,11 +13,19 @@ from cvaformer.model.networks.settings import FittedNetwork, SELLMSettings
 from cvaformer.model.networks.time_adapter import TimeAdapted, TimeAdapter
 
 
-class NoPositions(nn.Module):
-    """Stands in for the position table, which is added even to `inputs_embeds`."""
+class OnePosition(nn.Module):
+    """Stands in for the position table: every token is at the same, ordinary place.
+
+    With no position at all, GPT-2 takes each token for the first of a text. That sets off its few
+    huge activations, and its output then hardly varies.
+    """
+
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self.position = nn.Parameter(table[len(table) // 20].clone())
 
     def forward(self, positions: Tensor) -> Tensor:
-        return torch.zeros((), device=positions.device)
+        return self.position
 
 
 class NoRotation(nn.Module):
@@ -76,9 +84,11 @@ class Backbone(nn.Module):
         return self.model(inputs_embeds=self.word_size * tokens, **options)
 
     def _adapt_to_variables(self, settings: FittedNetwork) -> None:
-        """No positions, so variables have no order. LoRA and the norms train."""
+        """Variables have no order. LoRA, the norms and their one position train."""
         family = self.family
-        self.model.set_submodule(family.positions, NoRotation() if family.rotary else NoPositions())
+        positions = self.model.get_submodule(family.positions)
+        stand_in = NoRotation() if family.rotary else OnePosition(positions.weight)
+        self.model.set_submodule(family.positions, stand_in)
         self._add_lora(settings, family.keys_and_values + family.other_attention)
         for module in self.model.modules():
             if type(module).__name__.endswith("Norm"):  # each family has an RMSNorm of its own

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import CALENDAR_SIZES
-from cvaformer.data.prepare import PRIORS
+from cvaformer.data.prepare import PRIORS, STATE
 
 
 class Inputs(NamedTuple):
@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
             past=past,
             observed=past,
             priors=torch.zeros(1, len(layout.columns), len(PRIORS)),
-            state=torch.zeros(1, 1, 2),
+            state=torch.zeros(1, 1, len(STATE)),
             calendar=torch.zeros(1, layout.horizon, len(CALENDAR_SIZES), dtype=torch.long),
             known=torch.zeros(1, len(layout.known), layout.lookback + layout.horizon),
             targets=torch.zeros(1, 1, dtype=torch.long),

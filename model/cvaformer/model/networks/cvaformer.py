@@ -8,41 +8,61 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cvaformer.data.layout import Layout
-from cvaformer.data.prepare import PRIORS
+from cvaformer.data.prepare import PRIORS, STATE
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs, Outputs
 from cvaformer.model.networks.prototypes import Alignment, principal_words
 from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
 
+FEED_FORWARD = 8 / 3  # times the width: 2,048 for GPT-2
+IDENTITY_SIZE = 0.5  # the deviation that identities start with, about that of a projected window
+FADING = 2 / 3  # the power of its age by which a row is divided
+BLOCKS_GAIN = 0.3  # a few features of their output are large enough to swamp `time`
+
 
 class VariableEmbedding(nn.Module):
-    """One linear layer over a variable's window and priors, then attention over the variables."""
+    """A variable's window, priors and identity as one token, then an encoder layer."""
 
-    def __init__(self, lookback: int, width: int, heads: int, dropout: float) -> None:
+    others: Tensor  # (variable,) the columns that follow the targets
+    recency: Tensor  # (lookback,) a weight for each row
+
+    def __init__(self, layout: Layout, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(lookback + len(PRIORS), width)
+        self.heads, inner = heads, round(FEED_FORWARD * width)
+        self.project = nn.Linear(layout.lookback + len(PRIORS) + len(STATE), width)
+        # The paper's trained positions. Columns are sorted by name, so each row belongs to a name.
+        self.identity = nn.Embedding(len(layout.columns), width)
+        nn.init.normal_(self.identity.weight, std=IDENTITY_SIZE)
+        others = torch.arange(len(layout.targets), len(layout.columns))
+        self.register_buffer("others", others, persistent=False)
+        # Adam moves all weights alike, so the many old rows would drown the few that say most.
+        recency = (torch.arange(layout.lookback, 0, -1) + 3.0) ** -FADING
+        self.register_buffer("recency", recency / recency.square().mean().sqrt(), persistent=False)
         self.query_key_value = nn.Linear(width, 3 * width)
         self.output = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width)
+        )
         self.dropout = nn.Dropout(dropout)
-        self.norm = nn.LayerNorm(width)
+        self.attention_norm, self.norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        _start_at_zero(self.output, self.feed_forward[-1])
 
-    def forward(self, past: Tensor, priors: Tensor) -> Tensor:
-        """Map (batch, variable, lookback) and (batch, variable, 3) to tokens."""
-        window = torch.cat([past, self.dropout(priors)], dim=-1)
-        tokens = self.project(window)
-        if window.shape[-1] < tokens.shape[-1] and not self.training:
-            # Two linear layers in a row are one, and a short window is the cheaper input.
-            weight = self.query_key_value.weight @ self.project.weight
-            projected = functional.linear(window, weight, self.query_key_value(self.project.bias))
-        else:
-            projected = self.query_key_value(tokens)
-        by_head = torch.unflatten(projected, -1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        queries, keys, values = by_head.unbind()  # each (batch, head, variable, width / heads)
-        read = (queries @ keys.mT * keys.shape[-1] ** -0.5).softmax(dim=-1) @ values
-        mixed = self.output(read.transpose(1, 2).flatten(2))
-        time: Tensor = self.norm(tokens + self.dropout(mixed))
+    def forward(self, inputs: Inputs) -> Tensor:
+        """The tokens `time`."""
+        columns = torch.cat([inputs.targets, self.others.expand(len(inputs.targets), -1)], dim=1)
+        state = functional.pad(inputs.state, (0, 0, 0, len(self.others)))
+        window = torch.cat([inputs.past * self.recency, inputs.priors, state], dim=-1)
+        tokens = self.project(window) + self.identity(columns)
+        tokens = self.attention_norm(tokens + self.dropout(self._attend(tokens)))
+        time: Tensor = self.norm(tokens + self.dropout(self.feed_forward(tokens)))
         return time
+
+    def _attend(self, tokens: Tensor) -> Tensor:
+        by_head = torch.unflatten(self.query_key_value(tokens), -1, (3, self.heads, -1))
+        queries, keys, values = by_head.permute(2, 0, 3, 1, 4)  # (batch, head, variable, width)
+        read = (queries @ keys.mT * keys.shape[-1] ** -0.5).softmax(dim=-1) @ values
+        mixed: Tensor = self.output(read.transpose(1, 2).flatten(2))
+        return mixed
 
 
 class InvariantPart(nn.Module):
@@ -102,7 +122,9 @@ class TextualBranch(nn.Module):
         invariant = self.invariant(time)
         dynamic = self.dynamic(time - invariant)
         aligned = self.alignment(invariant + self.confounder(time, invariant, dynamic))
-        gate = torch.sigmoid(self.gate(torch.cat([aligned, dynamic], dim=-1)))
+        # Both parts are small, and a gate that read them as they are would hardly train.
+        both = functional.layer_norm(torch.stack([aligned, dynamic], dim=-2), time.shape[-1:])
+        gate = torch.sigmoid(self.gate(both.flatten(-2)))
         return gate * aligned + (1 - gate) * dynamic, gate
 
 
@@ -124,20 +146,18 @@ class CVAformer(nn.Module):
         super().__init__()
         self.backbone = backbone = Backbone(settings, pretrained)
         width, heads = backbone.width, backbone.heads
-        self.embedding = VariableEmbedding(layout.lookback, width, heads, settings.dropout)
+        self.embedding = VariableEmbedding(layout, width, heads, settings.dropout)
         branch = TextualBranch if settings.causal_module else AlignmentOnly
         self.textual = branch(settings, width, heads)
         self.temporal_head = nn.Linear(width, layout.horizon)
         self.textual_head = nn.Linear(width, layout.horizon)
-        # Training then starts from a sensible forecast, not from noise.
-        for parameter in (*self.temporal_head.parameters(), *self.textual_head.parameters()):
-            nn.init.zeros_(parameter)
+        _start_at_zero(self.temporal_head, self.textual_head)
 
     def forward(self, inputs: Inputs) -> Outputs:
         targets = inputs.targets.shape[1]
-        time = self.embedding(inputs.past, inputs.priors)
+        time = self.embedding(inputs)
         text, gate = self.textual(time)
-        temporal = self.temporal_head((self.backbone(time) + time)[:, :targets])
+        temporal = self.temporal_head((BLOCKS_GAIN * self.backbone(time) + time)[:, :targets])
         textual = self.textual_head((text + time)[:, :targets])
         outputs = {"forecast": temporal, "temporal": temporal, "textual": textual}
         return outputs if gate is None else outputs | {"gate": gate[:, :targets]}
@@ -149,4 +169,11 @@ class CVAformer(nn.Module):
 
     def attention(self, inputs: Inputs) -> Tensor:
         """(batch, block, variable, variable read) inside the pretrained blocks."""
-        return self.backbone.attention(self.embedding(inputs.past, inputs.priors))
+        return self.backbone.attention(self.embedding(inputs))
+
+
+def _start_at_zero(*layers: nn.Module) -> None:
+    """Training then starts from a sensible forecast, not from noise."""
+    for layer in layers:
+        for parameter in layer.parameters():
+            nn.init.zeros_(parameter)

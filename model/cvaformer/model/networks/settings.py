@@ -63,7 +63,7 @@ class NetworkSettings(Record):
     prototypes: int = Field(default=500, ge=1)
     lora_rank: int = Field(default=8, ge=1)  # also the Time-Adapter's
     lora_alpha: int = 16
-    dropout: float = Field(default=0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     kernels: tuple[int, ...] = (1, 3, 7, 13, 25, 49)
     causal_module: bool = True  # off: whole tokens are aligned, with no gate or invariance loss
     causal_mask: bool = False  # on: in the blocks, a variable reads only those named before it

@@ -62,6 +62,7 @@ def plan_layout(
         bounds=dict(bounds or {}),
         seen_bounds=traits.bounds(),
         screening=None,
+        detrend=recipe.detrend,
         mean_targets=tuple(means[point or recipe.point]),
     )
 

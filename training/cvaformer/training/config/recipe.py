@@ -33,6 +33,7 @@ class Recipe(Record):
     lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
     screen: bool = True  # set wild values aside
+    detrend: bool = True  # take a plain trend or a new level out of each window
     point: Point = "auto"  # unless --point says otherwise
     # Windows times variables, to blend, calibrate, score.
     held_out_tokens: int = Field(default=5000, ge=1)

@@ -14,6 +14,7 @@ class Stage(Record):
     """A round is the steps between two looks at the validation rows."""
 
     learning_rate: float = Field(gt=0)
+    ramp_steps: int = Field(default=1, ge=1)  # over which the rate rises at first
     weight_decay: float = Field(default=0.0, ge=0)
     batch: int = Field(ge=1)  # windows
     # Fewer windows when they hold more variables than this.
@@ -39,6 +40,8 @@ class BranchStage(Stage):
     """Trains CVAformer: supervised + consistency + invariance."""
 
     loss: Loss = "l1"
+    # The embedding first trains alone, which is far cheaper, for this many times the steps.
+    warm_up: int = Field(default=10, ge=0)
     consistency: float = Field(default=1.0, ge=0)
     invariance: float = Field(default=0.01, ge=0)
     temperature: float = Field(default=0.07, gt=0)

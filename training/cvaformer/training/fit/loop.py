@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -57,10 +58,12 @@ class Loop:
         self.total_steps = steps or stage.rounds * self.sampler.round_steps
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            self.weights, stage.learning_rate, weight_decay=stage.weight_decay, fused=True
-        )
-        self.schedule = lr_scheduler.CosineAnnealingLR(self.optimiser, self.total_steps)
+        groups = [
+            {"params": list(weights), "lr": share * stage.learning_rate}
+            for share, weights in groupby(self.weights, objective.rate_share)
+        ]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=stage.weight_decay, fused=True)
+        self.schedule = lr_scheduler.LambdaLR(self.optimiser, lambda step: self._rate(step))
         # What is validated and kept: a moving average of the weights, or the weights themselves.
         self.averaged = (
             swa_utils.AveragedModel(nn.ParameterList(self.weights), multi_avg_fn=self._average)
@@ -123,6 +126,11 @@ class Loop:
         if self.averaged is not None:
             self.averaged.update_parameters(nn.ParameterList(self.weights))
         return loss.detach()
+
+    def _rate(self, step: int) -> float:
+        """As a share of the stage's: a ramp, and half a cosine."""
+        ramp = min(1, (step + 1) / self.stage.ramp_steps)
+        return ramp * (1 + math.cos(math.pi * step / self.total_steps)) / 2
 
     def _average(self, averages: Any, weights: Any, count: Any) -> None:
         # A young average is mostly its starting point, so it forgets faster at first.

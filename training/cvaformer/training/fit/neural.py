@@ -50,11 +50,12 @@ class NetworkFitter(Fitter, ABC):
     def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
         loop = self._loop(self.stage_name, self.stage, training, validation)
         loop.run(seconds)
-        self.curves = tuple(loop.curve)
+        self.curves += tuple(loop.curve)
 
     def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
         """For a share of the steps that did best before."""
-        best = min(self.curves, key=lambda point: point.validation_loss)
+        own = (point for point in self.curves if point.stage == self.stage_name)
+        best = min(own, key=lambda point: point.validation_loss)
         if steps := math.ceil(best.step * self.stage.refit * weight):
             rate = self.stage.learning_rate * REFIT_RATE
             gentler = self.stage.model_copy(update={"learning_rate": rate})
@@ -76,7 +77,8 @@ class NetworkFitter(Fitter, ABC):
         training: ExampleSource,
         validation: ExampleSource | None,
         steps: int | None = None,
+        objective_type: type[Objective] | None = None,
     ) -> Loop:
         torch.manual_seed(self.context.seed)  # an objective may have weights of its own
-        objective = self.objective_type(self.network, stage)
+        objective = (objective_type or self.objective_type)(self.network, stage)
         return Loop(name, stage, objective, training, validation, self.context, steps)

@@ -14,14 +14,17 @@ from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
 from cvaformer.training.config.stages import BranchStage
 from cvaformer.training.fit.backbones import start_network
 from cvaformer.training.fit.neural import NetworkFitter
-from cvaformer.training.fit.objectives.branches import BranchObjective
+from cvaformer.training.fit.objectives.branches import BranchObjective, EmbeddingObjective
 from cvaformer.training.samples.examples import ExampleSource
 
 ATTENTION_TOKENS = 256
+WARM_UP_RATE = 2  # times the stage's
+WARM_UP_TIME = 0.6  # of a time limit
 
 
 class CVAformerFitter(NetworkFitter):
     member_type, objective_type, stage_name = CVAformerMember, BranchObjective, "branches"
+    stage: BranchStage
 
     class Settings(Record):
         network: NetworkSettings = NetworkSettings()
@@ -30,6 +33,25 @@ class CVAformerFitter(NetworkFitter):
     def start(self, settings: Settings) -> tuple[CVAformer, FittedNetwork]:
         given = self.context.recipe.given.get("network", ())
         return start_network(CVAformer, self.layout, settings.network, given)
+
+    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
+        if self.stage.warm_up:
+            self._warm_up(training, validation, seconds * WARM_UP_TIME)
+            seconds *= 1 - WARM_UP_TIME
+        super().fit(training, validation, seconds)
+
+    def _warm_up(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
+        stage = self.stage
+        longer = {
+            "learning_rate": stage.learning_rate * WARM_UP_RATE,
+            "round_steps": stage.round_steps and stage.round_steps * stage.warm_up,
+            "passes": stage.passes * stage.warm_up,
+        }
+        stage = stage.model_copy(update=longer)
+        loop = self._loop("embedding", stage, training, validation, None, EmbeddingObjective)
+        loop.run(seconds)
+        self.curves = tuple(loop.curve)
+        self.network.textual_head.load_state_dict(self.network.temporal_head.state_dict())
 
     def save(self, folder: Path, sample: ExampleSource) -> dict[str, Any]:
         """The attention map is stored too, so that a report needs no torch."""

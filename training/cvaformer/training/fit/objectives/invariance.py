@@ -26,7 +26,7 @@ class InvariantEncoder(nn.Module):
         )
 
     def forward(self, view: Inputs) -> Tensor:
-        invariant = self.invariant(self.embedding(view.past, view.priors))
+        invariant = self.invariant(self.embedding(view))
         return functional.normalize(self.project(invariant.mean(dim=1)).float(), dim=-1)
 
 

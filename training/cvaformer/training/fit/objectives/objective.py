@@ -15,3 +15,7 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def validation_loss(self, batch: Batch) -> Tensor:
         """Summed over the values scored."""
+
+    def rate_share(self, weight: nn.Parameter) -> float:
+        """Of the stage's learning rate."""
+        return 1.0
