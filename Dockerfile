@@ -21,6 +21,9 @@ COPY . .
 RUN pip wheel --no-deps --wheel-dir dist .
 
 FROM base AS train
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 # The usual Linux torch brings gigabytes of CUDA. An empty TORCH_INDEX asks for that one.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --constraint constraints.txt --no-deps ${TORCH_INDEX:+--index-url $TORCH_INDEX} torch
@@ -28,6 +31,7 @@ COPY --from=wheel /opt/cvaformer/dist dist
 RUN pip install --constraint constraints.txt dist/*.whl
 # torch would send some CUDA products to Triton, which needs a C compiler that the image lacks.
 ENV HF_HOME=/cache \
+    CVAFORMER_CACHE=/cache/cvaformer \
     HF_HUB_DISABLE_TELEMETRY=1 \
     TORCH_DISABLE_NATIVE_JIT=1
 USER 10001

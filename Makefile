@@ -13,7 +13,7 @@ TORCH_VERSION := $(shell sed -n 's/^torch==//p' constraints.txt)
 INSTALLED := .venv/.installed
 WANTS_GPU := .venv/.gpu
 
-.PHONY: install install-gpu serve test lint pins
+.PHONY: install install-gpu serve test test-hub lint pins
 
 install: $(INSTALLED)
 
@@ -30,6 +30,10 @@ serve: install
 # Idle torch threads must sleep: spinning, they slow the other worker several times over.
 test: install
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# These download GPT-2 and Chronos-2.
+test-hub: install
+	$(BIN)/pytest -m hub
 
 lint: install
 	$(BIN)/ruff check .

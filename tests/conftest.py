@@ -16,9 +16,13 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
-    from tests.tiny import save_backbone
+    """Whatever trains on it gets a tiny pretrained member too, and never the real one."""
+    from tests.tiny import save_backbone, save_chronos
 
-    return save_backbone(tmp_path_factory.mktemp("backbone"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CVAFORMER_PRETRAINED", str(save_chronos(tmp_path_factory.mktemp("chronos"))))
+        patch.setenv("CVAFORMER_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield save_backbone(tmp_path_factory.mktemp("backbone"))
 
 
 @pytest.fixture(scope="session")
@@ -33,15 +37,15 @@ def site():
 def models(tmp_path_factory, backbone, site):
     """A models folder that tests share, so copy it before changing it.
 
-    `paper` and `site` (the default preset) read 48 rows of the `site` table and forecast 12.
+    `paper` and `site` (the preset `fast`) read 48 rows of the `site` table and forecast 12.
     """
     from tests.tiny import train_tiny
 
     folder = tmp_path_factory.mktemp("models")
     with pytest.MonkeyPatch.context() as patch:
         # So that one model has files of large tensors and a fast graph, as those of real size do.
-        patch.setattr("cvaformer.training.export.weights.LARGE_BYTES", 2**14)
-        patch.setattr("cvaformer.training.export.eight_bits.FEWEST_WEIGHTS", 3000)
+        patch.setattr("cvaformer.model.export.weights.LARGE_BYTES", 2**14)
+        patch.setattr("cvaformer.model.export.eight_bits.FEWEST_WEIGHTS", 3000)
         train_tiny(site, folder, backbone, name="paper", preset="paper", lookback=48)
     train_tiny(site, folder, backbone, name="site", lookback=48)
     return folder

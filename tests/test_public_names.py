@@ -20,7 +20,8 @@ CALLABLES = {  # with their parameters
     "client:Client.forecasts": "table model horizon quantiles options id track",
     "data.reading:read_table": "source options",
     "data.summary:summarise": "table",
-    "model:Forecaster.forecast": "table horizon quantiles options",
+    "model:Forecaster.forecast": "table horizon quantiles options targets known",
+    "model:Forecaster.pretrained": "device precision",
     "model:Forecaster.load": "models name version device engine precision",
     "model.networks.semantic_space:FreeSpace": "prototypes width",
     "model.networks.time_adapter:TimeAdapted": "",
@@ -41,11 +42,12 @@ FLAGS = {
     "inspect": f"json {TABLE}",
     "train": "horizon name models architecture preset lookback targets known point split from "
     f"time-limit seed device backbone config {TABLE}",
-    "forecast": f"model models url horizon quantiles output plot {TABLE}",
+    "forecast": f"model models url horizon quantiles output plot targets known {TABLE}",
     "evaluate": f"model models json report {TABLE}",
     "serve": "models host port device engine precision threads default-model timeout stall-timeout "
     "drain-seconds poll-seconds queue-tokens in-flight-megabytes pinned-megabytes live-megabytes "
     "log-level",
+    "models pull": "models",
     "models list": "",
     "models show": "json",
     "models promote": "",
@@ -55,7 +57,7 @@ FLAGS = {
 FIELDS = {
     TableOptions: TABLE.replace("-", "_"),
     schemas.ForecastRequest: "history end timestamps timezone model version id horizon quantiles "
-    "future future_timestamps include track",
+    "future future_timestamps include track freq targets",
     schemas.Forecast: "model version id timestamps forecast quantiles branches gate gate_full "
     "priors warnings",
     schemas.ModelDetails: "versions variables lookback horizon frequency scores parts point engine "

@@ -4,6 +4,7 @@ import torch
 from transformers import GPT2Config, GPT2Model
 
 from cvaformer.model.members import MEMBERS
+from cvaformer.model.quantiles import LEVELS
 from cvaformer.training import train
 
 QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200, "ramp_steps": 1}
@@ -16,6 +17,7 @@ CONFIGS = {
         "held_out_tokens": 400,
         "network": {"step_head": {"members": 2, "width": 16}},
         "steps": QUICK,
+        "trees": {"rows": 1500, "trees": 10},
         "branches": {**QUICK, "warm_up": 1},
     },
     "sellm": {
@@ -26,6 +28,7 @@ CONFIGS = {
 }
 THOROUGH = CONFIGS["default"] | {
     "steps": {"rounds": 3, "round_steps": 80, "batch": 64, "learning_rate": 0.01},
+    "trees": {"rows": 8000, "trees": 40, "learning_rate": 0.15},
     "held_out_tokens": 2000,
 }
 
@@ -46,9 +49,32 @@ def save_backbone(folder):
     return folder
 
 
-def train_tiny(table, models, backbone, *, preset="default", horizon=12, **arguments):
+def save_chronos(folder):
+    """A Chronos-2 of width 16 with random weights, which are large enough to matter."""
+    from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
+
+    torch.manual_seed(0)
+    sizes = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
+    own = {"context_length": 8192, "max_output_patches": 4, "quantiles": list(LEVELS), **sizes}
+    config = Chronos2CoreConfig(
+        d_model=16,
+        d_kv=8,
+        d_ff=32,
+        num_layers=2,
+        num_heads=2,
+        initializer_factor=0.6,
+        chronos_config=own | {"use_arcsinh": True, "use_reg_token": True},
+        chronos_pipeline_class="Chronos2Pipeline",
+    )
+    Chronos2Model(config).save_pretrained(folder)
+    return folder
+
+
+def train_tiny(table, models, backbone, *, preset=None, horizon=12, **arguments):
     """Takes about ten seconds, nearly all in the ONNX export, so share the result between tests."""
-    config = CONFIGS["sellm" if arguments.get("architecture") == "sellm" else preset]
+    is_sellm = arguments.get("architecture") == "sellm"
+    preset = preset or ("default" if is_sellm else "fast")
+    config = CONFIGS["sellm" if is_sellm else "paper" if preset == "paper" else "default"]
     arguments = {"config": config, "device": "cpu", "quiet": True, **arguments}
     return train(table, horizon, models=models, backbone=backbone, preset=preset, **arguments)
 

@@ -1,36 +1,36 @@
-"""Chronos-2's forecasts: multivariate, with 2,048 steps of context."""
+"""Chronos-2's forecasts from its own pipeline, with 2,048 rows of every variable."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-import torch
 from chronos import Chronos2Pipeline
 
 from benchmarks.accuracy.tables import DECILES
+from cvaformer.data.layout import Layout
+from cvaformer.data.windows import Windows
+from cvaformer.model.members.pretrained import HUB_SOURCE
 
 CONTEXT = 2048
 
 
 @cache
 def pipeline() -> Chronos2Pipeline:
-    return Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+    source, revision = HUB_SOURCE
+    return Chronos2Pipeline.from_pretrained(source, revision=revision, device_map="cpu")
 
 
-def deciles_after(history: np.ndarray, horizon: int) -> np.ndarray:
-    """Map (row, variable) to (variable, step, decile)."""
-    context = torch.tensor(history[-CONTEXT:].T, dtype=torch.float32)
+def deciles_of(layout: Layout, windows: Windows) -> np.ndarray:
+    """(window, target, step, decile)"""
+    known, inputs = layout.columns[layout.known_part], []
+    for past, future in zip(windows.past.astype(np.float32), windows.future, strict=True):
+        rows = past[:, np.isnan(past).all(axis=0).argmin() :]  # without the padding
+        drivers = {
+            "past_covariates": dict(zip(known, rows[layout.known_part], strict=True)),
+            "future_covariates": dict(zip(known, future.astype(np.float32), strict=True)),
+        }
+        inputs.append({"target": rows[: len(layout.targets)], **(drivers if known else {})})
+    # Its attention between variables spans the whole batch, so a small batch is the quicker.
     quantiles, _ = pipeline().predict_quantiles(
-        [context], prediction_length=horizon, quantile_levels=list(DECILES)
+        inputs, layout.horizon, list(DECILES), batch_size=max(16, len(layout.columns))
     )
-    return quantiles[0].numpy()
-
-
-def deciles_at(values: np.ndarray, origins: range, horizon: int, saved: Path) -> np.ndarray:
-    """(origin, variable, step, decile). Each origin is saved as it comes: some take a minute."""
-    saved.mkdir(parents=True, exist_ok=True)
-    for origin in origins:
-        if not (saved / f"{origin}.npy").exists():
-            np.save(saved / "partial.npy", deciles_after(values[:origin], horizon))
-            (saved / "partial.npy").rename(saved / f"{origin}.npy")
-    return np.stack([np.load(saved / f"{origin}.npy") for origin in origins])
+    return np.stack([each.numpy() for each in quantiles])

@@ -1,140 +1,192 @@
 """Training the default model on one table, and scoring it beside the others."""
 
 import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.accuracy.tables import COMPETITIONS, DECILES, TASKS
-from cvaformer.data.windows import WindowCutter, latest_origins
+from benchmarks.accuracy import fev
+from benchmarks.accuracy.tables import DECILES, EVERY_TASK
+from cvaformer.data.any_table import read_any_table, untrained_layout
+from cvaformer.data.layout import Layout
+from cvaformer.data.table import Table
+from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.members import BASELINES
-from cvaformer.model.pipeline import Query
+from cvaformer.model.engines.engine import usable_cores
+from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.pipeline import Pipeline, Query
 from cvaformer.training import train
+from cvaformer.training.combine.combination import Combiner
+from cvaformer.training.combine.remembering import Remembering
+
+LEFT_OUT = ("steps", "trees", "cvaformer", "smoothing")
 
 
-def errors(truth: np.ndarray, scales: np.ndarray, point: np.ndarray, deciles=None) -> dict:
-    """All are (window, variable, step), and `deciles` has a last axis of nine."""
-    miss = (point - truth) / scales
-    found = {"mse": np.nanmean(miss**2), "mae": np.nanmean(np.abs(miss))}
+def errors(test: WindowSet, point: np.ndarray, deciles: np.ndarray | None = None) -> dict:
+    """The MSE of `point`, (window, target, step), and the MAE of the median if there is one."""
+    truth, scales = test.cutter.truth(test.origins), test.scales(test.origins)
+    median = point if deciles is None else deciles[..., DECILES.index(0.5)]
+    found = {
+        "mse": np.nanmean(np.square((point - truth) / scales)),
+        "mae": np.nanmean(np.abs((median - truth) / scales)),
+    }
     if deciles is not None:
-        known = ~np.isnan(truth)
-        under = ((truth[..., None] - deciles) / scales[..., None])[known]
+        under = ((truth[..., None] - deciles) / scales[..., None])[~np.isnan(truth)]
         found["pinball"] = np.mean(under * (np.array(DECILES) - (under < 0)))
         found["coverage"] = np.mean((under[:, 0] >= 0) & (under[:, -1] <= 0))
     return {name: round(float(value), 5) for name, value in found.items()}
 
 
-def prepare_task(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame, int]:
-    """The rows to train on, all the rows, and the horizon."""
-    if name in TASKS:
-        task = TASKS[name]
-        frame = task.read(data)
-        return frame[: task.origins(len(frame)).start], frame, task.horizon
-    stem, horizon = COMPETITIONS[name]
-    past, future = (pd.read_csv(data / f"{stem}_{part}.csv.gz") for part in ("train", "test"))
-    return past, pd.concat([past, future]), horizon
+def test_windows(name: str, data: Path) -> Callable[[Layout | None], WindowSet]:
+    """For a model's layout, or for Chronos-2's."""
+    from benchmarks.accuracy.chronos2 import CONTEXT
+
+    task = EVERY_TASK[name]
+    whole = task.read(data)
+    table, targets, known, _ = read_any_table(whole, None, None, task.known, task.horizon)
+    origins, scaled = task.origins(whole, table)
+    plain = untrained_layout(table.variables, targets, known, CONTEXT, task.horizon)
+
+    def windows(layout: Layout | None = None) -> WindowSet:
+        cutter = WindowCutter(table, layout or plain.changed(frequency=table.frequency.alias))
+        return WindowSet(cutter, origins, error_scales(cutter, scaled))
+
+    return windows
 
 
-def train_on(name: str, data: Path, models: Path) -> tuple[Forecaster, float]:
-    """The default model of a table, and the seconds that it took."""
-    past, _, horizon = prepare_task(name, data)
-    started = time.perf_counter()
-    checkpoint = train(past, horizon, name=_model_name(name), models=models, promote=False)
-    seconds = time.perf_counter() - started
-    return Forecaster(checkpoint), seconds
+def train_on(name: str, data: Path, models: Path) -> Forecaster:
+    task = EVERY_TASK[name]
+    past = task.past(task.read(data))
+    arguments = {"name": name, "models": models, "known": task.known, "promote": False}
+    return Forecaster(train(past, task.horizon, preset="default", **arguments))
 
 
 def latest_trained(name: str, models: Path) -> Forecaster | None:
-    store = ModelStore(models)
-    versions = store.versions(_model_name(name))
-    return Forecaster(store.open(_model_name(name), versions[-1])) if versions else None
+    versions = (store := ModelStore(models)).versions(name)
+    return Forecaster(store.open(name, versions[-1])) if versions else None
 
 
-def test_windows(name: str, data: Path, forecaster: Forecaster) -> WindowSet:
-    _, whole, horizon = prepare_task(name, data)
-    table = forecaster.read(whole)
-    cutter = WindowCutter(table, forecaster.layout)
-    if name in TASKS:
-        origins = np.array(TASKS[name].origins(len(whole))) - 1
-        return WindowSet(
-            cutter, origins, error_scales(cutter, np.array(TASKS[name].ends(len(whole))[:1]))
-        )
-    origins = table.bounds[1:] - horizon - 1
-    return WindowSet(cutter, origins, error_scales(cutter, origins + 1))
+def train_variants(name: str, data: Path, models: Path) -> tuple[dict[str, Ensemble], dict]:
+    """The default model, and what the same members give when they are weighed without one.
+
+    Without the pretrained member, that is the model that `--preset fast` trains.
+    """
+    variants, combine, aside = {}, Combiner.combine, []
+
+    def combine_each(whole: Combiner, validation, test, *, final: bool):
+        found, started = combine(whole, validation, test, final=final), time.process_time()
+        kept, sources = found.ensemble, [each for each in (validation, test) if len(each.origins)]
+        variants["default"] = variants["fast"] = kept
+        if "pretrained" in kept.members:
+            variants["fast"] = combine(
+                whole.without("pretrained"), validation, test, final=final
+            ).ensemble
+        else:
+            whole = whole.without("pretrained")
+        for member in LEFT_OUT:
+            ensemble, _ = whole.without(member).weigh(sources)
+            if ensemble.members.keys() - kept.members.keys():
+                ensemble = kept
+            variants[f"without_{member}"] = whole.calibrated(
+                ensemble, sources, kept.calibration.by_gap
+            )
+        aside.append(time.process_time() - started)
+        return found
+
+    started = time.process_time()
+    with mock.patch.object(Combiner, "combine", combine_each):
+        forecaster = train_on(name, data, models)
+    manifest = forecaster.checkpoint.manifest
+    cost = {
+        "core_seconds": round(time.process_time() - started - sum(aside), 1),
+        "cores": usable_cores(),
+        "lookback": manifest.layout.lookback,
+        "parts": manifest.parts,
+        "fast_parts": {n: round(w, 4) for n, w in variants["fast"].mean_weights.items()},
+        "notes": manifest.notes,
+    }
+    members = {kind: Remembering(member) for kind, member in forecaster.ensemble.members.items()}
+    return {
+        title: replace(each, members={kind: members[kind] for kind in each.members})
+        for title, each in variants.items()
+    }, cost
+
+
+def curves_of(pipeline: Pipeline, test: WindowSet, members=()) -> tuple[np.ndarray, dict]:
+    """(window, target, step, forecast then deciles), and those members' own forecasts."""
+    query = Query(pipeline.layout.horizon, DECILES, frozenset(members), review=False)
+    parts = [o.prediction for _, o in pipeline.run_over(test.cutter, test.origins, query)]
+    alone = {name: np.concatenate([part.members[name] for part in parts]) for name in members}
+    return np.concatenate([query.curves(part) for part in parts]), alone
 
 
 def score_ours(name: str, data: Path, models: Path) -> dict:
-    forecaster, seconds = train_on(name, data, models)
-    test, members = test_windows(name, data, forecaster), forecaster.ensemble.members
-    query = Query(forecaster.layout.horizon, DECILES, frozenset(members), review=False)
-    parts = [
-        o.prediction for _, o in forecaster.pipeline.run_over(test.cutter, test.origins, query)
-    ]
-    curves = np.concatenate([query.curves(part) for part in parts])
-    truth, scales = test.cutter.truth(test.origins), test.scales(test.origins)
-
-    def alone(member: str) -> dict:
-        return errors(truth, scales, np.concatenate([part.members[member] for part in parts]))
-
-    return {
-        "origins": len(test.origins),
-        "lookback": forecaster.layout.lookback,
-        "parts": forecaster.checkpoint.manifest.parts,
-        "training_seconds": round(seconds, 1),
-        "cvaformer": errors(truth, scales, curves[..., 0], curves[..., 1:]),
-        "steps_alone": alone("steps"),
-        "cvaformer_alone": alone("cvaformer"),
-        **{baseline: alone(member) for baseline, member in BASELINES.items()},
-    }
+    (variants, found), windows = train_variants(name, data, models), test_windows(name, data)
+    for title, ensemble in variants.items():
+        test = windows(ensemble.layout)
+        members = ensemble.members if title == "default" else ()
+        curves, alone = curves_of(Pipeline(ensemble), test, members)
+        found[title] = errors(test, curves[..., 0], curves[..., 1:])
+        found |= {f"{member}_alone": errors(test, each) for member, each in alone.items()}
+        if name in fev.PUBLISHED:
+            found[title] |= fev.scores(test, curves[..., 1:], fev.PUBLISHED[name].period)
+    return found | {"origins": len(test.origins)}
 
 
-def score_chronos(name: str, data: Path, saved: Path) -> dict:
+def score_chronos(name: str, data: Path) -> dict:
     from benchmarks.accuracy import chronos2
 
-    task = TASKS[name]
-    values = task.read(data).to_numpy()
-    origins = task.origins(len(values))
-    deciles = chronos2.deciles_at(values, origins, task.horizon, saved / name)
-    truth = np.stack([values[origin : origin + task.horizon].T for origin in origins])
-    scales = np.nanstd(values[: task.ends(len(values))[0]], axis=0)[None, :, None]
-    return errors(truth, scales, deciles[..., 4], deciles)
+    test = test_windows(name, data)()
+    deciles = chronos2.deciles_of(test.cutter.layout, test.cutter.cut(test.origins))
+    return errors(test, deciles[..., DECILES.index(0.5)], deciles)
 
 
-def time_forecasts(name: str, data: Path, models: Path) -> dict:
-    """Seconds for the first test window with quantiles, one forecaster right after the other."""
+def score_untrained(name: str, data: Path) -> dict:
+    windows = test_windows(name, data)
+    forecaster = _untrained(windows().cutter.table, windows().cutter.layout)
+    test = windows(forecaster.layout)
+    curves, _ = curves_of(forecaster.pipeline, test)
+    return errors(test, curves[..., 0], curves[..., 1:])
+
+
+def time_forecasts(name: str, data: Path, models: Path, fast_parts: dict) -> dict:
+    """Seconds for the last test window with quantiles, one forecaster right after the other."""
     from benchmarks.accuracy import chronos2
 
-    past, _, horizon = prepare_task(name, data)
-    forecaster = latest_trained(name, models)
-    table, layout = forecaster.read(past), forecaster.layout
-    window = WindowCutter(table, layout).cut(latest_origins(table, layout.targets)[:1])
-    seconds = {
-        "cvaformer": median_seconds(
-            lambda: forecaster.pipeline.run(window, Query(horizon, DECILES)), repeats=51
+    windows, default = test_windows(name, data), latest_trained(name, models).ensemble
+    fast = replace(default, layout=default.layout.recent, weights=fast_parts)
+    seconds = {}
+    for title, ensemble in {"default": default, "fast": fast}.items():
+        test, pipeline = windows(ensemble.layout), Pipeline(ensemble)
+        run = partial(
+            pipeline.run,
+            test.cutter.cut(test.origins[-1:]),
+            Query(test.cutter.layout.horizon, DECILES),
         )
-    }
-    if name in TASKS:
-        chronos2.pipeline()
-        seconds["chronos2"] = median_seconds(
-            lambda: chronos2.deciles_after(past.to_numpy(), horizon),
-            repeats=3 if past.shape[1] < 20 else 1,
-        )
-    return seconds
+        seconds[title] = median_seconds(run, 0.5)
+    test = windows()
+    chronos2.pipeline()
+    run = partial(chronos2.deciles_of, test.cutter.layout, test.cutter.cut(test.origins[-1:]))
+    return seconds | {"chronos2": median_seconds(run, 1)}
 
 
-def _model_name(name: str) -> str:
-    return name.replace(" ", "-")
-
-
-def median_seconds(work, repeats: int) -> float:
+def median_seconds(work: Callable, budget: float) -> float:
+    """Of as many runs as begin within `budget` seconds."""
     spans = []
-    for _ in range(repeats):
+    while sum(spans) < budget:
         started = time.perf_counter()
         work()
         spans.append(time.perf_counter() - started)
     return round(float(np.median(spans)), 5)
+
+
+def _untrained(table: Table, layout: Layout) -> Forecaster:
+    roles, rows = (layout.variables, layout.targets, layout.known), np.diff(table.bounds).max()
+    return Forecaster.pretrained().for_shape(*roles, int(rows), layout.horizon, layout.frequency)

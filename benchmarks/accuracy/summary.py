@@ -4,17 +4,30 @@ import json
 from pathlib import Path
 from statistics import geometric_mean
 
+from benchmarks.accuracy.fev import PUBLISHED
+from benchmarks.accuracy.tables import TASKS
 from benchmarks.markdown import table
 
 RESULTS = Path(__file__).parents[1] / "results" / "accuracy.json"
-BASELINES = ("last_value", "seasonal_naive", "ridge")
 METRICS = ("mse", "mae", "pinball")
+MEMBERS = {
+    "pretrained": "Chronos-2",
+    "steps": "step heads",
+    "trees": "trees",
+    "cvaformer": "CVAformer",
+    "smoothing": "smoothing",
+}
 ROWS = {
-    "cvaformer": "Default model",
-    "steps_alone": "Its step heads alone",
-    "cvaformer_alone": "Its CVAformer alone",
-    "ridge": "Ridge regression",
-    "seasonal_naive": "Seasonal naive",
+    "default": "`default`",
+    "fast": "`fast`, which is `default` without Chronos-2",
+    **{f"without_{m}": f"`default` without {title}" for m, title in list(MEMBERS.items())[1:]},
+    **{
+        f"{m}_alone": f"{title[0].upper()}{title[1:]} alone"
+        for m, title in list(MEMBERS.items())[1:]
+    },
+    "linear_alone": "Ridge regression",
+    "seasonal_naive_alone": "Seasonal naive",
+    "untrained": "No training",
 }
 
 
@@ -23,46 +36,71 @@ def load() -> dict:
 
 
 def beside_chronos(results: dict) -> str:
-    compared = {name: found for name, found in results.items() if "chronos2" in found}
-    means = [
-        [title, *(_mean_ratio(compared, row, metric) for metric in METRICS)]
-        for row, title in ROWS.items()
-    ]
-    accuracy, cost = [], []
-    for name, found in results.items():
-        ours, theirs = found["cvaformer"], found.get("chronos2")
-        seconds = found["forecast_seconds"]
-        best = min(found[baseline]["mae"] for baseline in BASELINES)
-        pairs = [
-            f"{ours[metric]:.4f}" + (f" / {theirs[metric]:.4f}" if theirs else "")
-            for metric in METRICS
+    rows = []
+    for row, title in ROWS.items():
+        if compared := _having(results, row, "chronos2"):
+            ratios = [
+                f"{geometric_mean(f[row][m] / f['chronos2'][m] for f in compared.values()):.3f}"
+                if all(m in found[row] for found in compared.values())
+                else ""
+                for m in METRICS
+            ]
+            rows.append([title, *ratios, len(compared)])
+    return table(["Ratio to Chronos-2", "MSE", "MAE", "Pinball", "Tables"], rows)
+
+
+def by_table(results: dict) -> str:
+    def ratios(found: dict, preset: str) -> str:
+        return " / ".join(f"{found[preset][m] / found['chronos2'][m]:.2f}" for m in METRICS)
+
+    compared = _having(results, "default", "chronos2")
+    rows = [
+        [
+            name,
+            " / ".join(f"{found['chronos2'][metric]:.4f}" for metric in METRICS),
+            ratios(found, "default"),
+            ratios(found, "fast"),
+            " / ".join(f"{found[row]['coverage']:.0%}" for row in ("chronos2", "default", "fast")),
         ]
-        accuracy.append([name, *pairs, f"{ours['mae'] / best:.3f}", f"{ours['coverage']:.0%}"])
-        cost.append(
+        for name, found in compared.items()
+    ]
+    header = ["MSE / MAE / pinball", "Chronos-2", "`default` over it", "`fast` over it"]
+    return table([*header, "80% interval held, in that order"], rows) + _not_run(TASKS, compared)
+
+
+def costs(results: dict) -> str:
+    rows = []
+    for name, found in _having(results, "default", "forecast_seconds").items():
+        seconds = found["forecast_seconds"]
+        rows.append(
             [
                 name,
-                found["lookback"],
-                " / ".join(f"{weight:.2f}" for weight in found["parts"].values()),
-                f"{found['training_seconds']:.0f} s",
-                f"{1000 * seconds['cvaformer']:.1f} ms",
-                f"{seconds['chronos2'] / seconds['cvaformer']:.0f}x" if theirs else "",
+                " / ".join(f"{found['parts'].get(member, 0):.0%}" for member in MEMBERS),
+                f"{found['core_seconds']:.0f} s",
+                *(f"{1000 * seconds[each]:,.1f}" for each in ("default", "fast", "chronos2")),
             ]
         )
-    weights = "Steps / linear / CVAformer / seasonal naive / last value"
-    return "\n\n".join(
-        [
-            table(
-                [f"Ratio to Chronos-2 on {len(compared)} tables", "MSE", "MAE", "Pinball"], means
-            ),
-            table(
-                ["Ours / Chronos-2", "MSE", "MAE", "Pinball", "MAE over best baseline", "80% held"],
-                accuracy,
-            ),
-            table(["Table", "Look-back", weights, "Training", "Forecast", "Chronos-2 takes"], cost),
-        ]
-    )
+    header = ["Table", f"Weights: {' / '.join(MEMBERS.values())}", "Training"]
+    return table([*header, "`default`, ms", "`fast`, ms", "Chronos-2, ms"], rows)
 
 
-def _mean_ratio(compared: dict, row: str, metric: str) -> str:
-    ratios = [f[row][metric] / f["chronos2"][metric] for f in compared.values() if metric in f[row]]
-    return f"{geometric_mean(ratios):.3f}" if ratios else ""
+def fev_bench(results: dict) -> str:
+    done = {name: results[name] for name in PUBLISHED if "default" in results.get(name, {})}
+    presets = ("default", "fast")
+    ratios = {n: [f[p]["sql"] / PUBLISHED[n].chronos_sql for p in presets] for n, f in done.items()}
+    rows = [
+        [name, f"{PUBLISHED[name].chronos_sql:.4f}", *(f"{ratio:.3f}" for ratio in both)]
+        for name, both in ratios.items()
+    ]
+    means = (f"{geometric_mean(each):.3f}" for each in zip(*ratios.values(), strict=True))
+    header = ["SQL", "Chronos-2, as published", "`default` over it", "`fast` over it"]
+    return table(header, [*rows, ["Geometric mean", "", *means]]) + _not_run(PUBLISHED, done)
+
+
+def _having(results: dict, *stages: str) -> dict:
+    return {name: results[name] for name in TASKS if results.get(name, {}).keys() >= {*stages}}
+
+
+def _not_run(every: dict, done: dict) -> str:
+    absent = [name for name in every if name not in done]
+    return f"\n\nNot run: {', '.join(absent)}." if absent else ""

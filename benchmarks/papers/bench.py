@@ -1,7 +1,7 @@
 """Training a run's model with the product's own trainer, and nothing that a score does not need."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -48,7 +48,7 @@ class Bench:
         progress = Progress(console=Console(stderr=True, highlight=False), disable=True)
         run = Run(ModelStore(self.cache), model.data, self.device, model.seed, None, progress)
         with self.lock(repr(model)):  # another process may be training the same model
-            context, ensemble = run.fit(recipe, training, validation)
+            context = run.fit(recipe, training, validation)
             if everything:
                 run.refit(context, everything)
         stage = context.fitters[model.architecture].stage
@@ -68,7 +68,7 @@ class Bench:
             "libraries": {name: version(name) for name in LIBRARIES},
         }
         members = {name: fitter.member() for name, fitter in context.fitters.items()}
-        return replace(ensemble, members=members), record
+        return Ensemble(context.layout, members, recipe.members), record
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.cache / ".locks" / hashlib.sha256(name.encode()).hexdigest()[:16])

@@ -30,13 +30,15 @@ SELLM_TABLES = {
 # What validation rows chose over the presets. Few-shot training has little to learn from.
 FEW_SHOT = {"branches": {"round_steps": 6}}
 BEYOND_ETT = {"branches": {"loss": "smooth_l1", "variation": 0.0}}
-COMPETITOR = {"loss": "smape", "variation": 0.0, "validation_tokens": 4000}
+LONGER = {"ETTh1": {"branches": {"warm_up": 20}}}
+COMPETITOR = {"loss": "smape", "variation": 0.0, "validation_tokens": 4000, "refit": 1.0}
 SELLM_COMPETITOR = {
     "network": {"sellm": {"tokens": 1}},
     "segments": COMPETITOR | {"learning_rate": 5e-4, "batch": 128, "round_steps": 75},
 }
 
 CVAFORMER_ABLATIONS = {  # name: (settings, seeds)
+    "full": ({}, SEEDS),
     "no-blocks": ({"network": {"blocks": 0}}, SEEDS),
     "random-blocks": ({"network": {"random_blocks": True}}, SEEDS),
     "no-causal-module": ({"network": {"causal_module": False}}, SEEDS[:1]),
@@ -83,7 +85,7 @@ class Run:
 
 
 def _cvaformer(table: str, horizon: int) -> Model:
-    return Model(table, horizon, 96, settings={} if table in ETT else BEYOND_ETT)
+    return Model(table, horizon, 96, settings=LONGER.get(table, {}) if table in ETT else BEYOND_ETT)
 
 
 def _sellm(table: str, network: dict) -> Model:
@@ -107,11 +109,11 @@ def _cvaformer_runs() -> Iterator[Run]:
             yield Run(f"cvaformer/zero/{source}-{target}-{horizon}", model, target, horizon == 96)
         for table in ETT:
             model = replace(_cvaformer(table, horizon), percent=10, settings=FEW_SHOT)
-            yield Run(f"cvaformer/few/{table}-{horizon}", model, table, horizon == 96)
+            yield Run(f"cvaformer/few/{table}-{horizon}", model, table, False)
     for data, competition in COMPETITIONS.items():
         model = _competitor("cvaformer", data, competition.horizon)
         yield Run(f"cvaformer/short/{data}", model, data, data == "M4-Yearly")
-    for name, (settings, seeds) in {"full": ({}, SEEDS[1:]), **CVAFORMER_ABLATIONS}.items():
+    for name, (settings, seeds) in CVAFORMER_ABLATIONS.items():
         for seed in seeds:
             model = replace(_cvaformer("ETTh1", 96), settings=settings, seed=seed)
             yield Run(f"cvaformer/ablation/{name}-{seed}", model, "ETTh1", seeds != SEEDS[:1])

@@ -14,7 +14,6 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.accuracy.__main__ import CACHE
-from benchmarks.accuracy.scoring import prepare_task
 from benchmarks.robustness.disturbances import DISTURBANCES
 from benchmarks.robustness.scoring import disturbed
 from benchmarks.robustness.summary import RESULTS, TABLES, load
@@ -29,7 +28,7 @@ HEAT_WAVE = "2014-01-14"
 
 def trained_on_a_wild_cell(name: str, data: Path, clean: Forecaster, test: WindowSet) -> dict:
     """The same training, with one old value of the first variable 1,000 times too large."""
-    past, _, horizon = prepare_task(name, data)
+    past, horizon = read(name, data)[0], clean.layout.horizon
     dirty = past.copy()
     dirty.iloc[len(past) // 3, 0] *= 1000
     with tempfile.TemporaryDirectory() as models:

@@ -1,4 +1,4 @@
-"""The tables that are disturbed: four of the accuracy benchmark's, and four of other kinds."""
+"""The tables that are disturbed: three of the accuracy benchmark's, and five of other kinds."""
 
 from pathlib import Path
 
@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy import scoring as accuracy
+from benchmarks.accuracy.tables import TASKS
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet, origins_between, thin
 from cvaformer.model import Forecaster
 from cvaformer.training import train
 
-SHARED = ("Tetouan", "ETTh1", "Illness", "M3 Monthly")
+SHARED = ("Tetouan", "ETTh1", "Illness")
 OWN = {  # file, horizon, known variables, share of the times that train
+    "M3 Monthly": ("bench/m3_monthly_{}.csv.gz", 18, (), None),
     "Prices": (
         "tasks/epf_de.csv.gz",
         24,
@@ -29,7 +31,13 @@ MOST_TOKENS = 1500
 
 def read(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows to train on, and all the rows."""
+    if name in SHARED:
+        whole = TASKS[name].read(data)
+        return TASKS[name].past(whole), whole
     file, _, _, share = OWN[name]
+    if share is None:
+        past, future = (pd.read_csv(data / file.format(part)) for part in ("train", "test"))
+        return past, pd.concat([past, future])
     frame = pd.read_csv(data / file).drop(columns=["promo", "brand"], errors="ignore")
     if name == "Meter":
         frame = frame[["timestamp"]].assign(reading=frame["zone_1"].cumsum())
@@ -39,15 +47,11 @@ def read(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def model_and_windows(name: str, data: Path, models: Path) -> tuple[Forecaster, WindowSet]:
     """The default model, which is trained if need be, and windows from rows that it never saw."""
-    forecaster = accuracy.latest_trained(name, models)
-    if name in SHARED:
-        forecaster = forecaster or accuracy.train_on(name, data, models)[0]
-        past, whole, _ = accuracy.prepare_task(name, data)
-    else:
-        (past, whole), (_, horizon, known, _) = read(name, data), OWN[name]
-        forecaster = forecaster or Forecaster(
-            train(past, horizon, name=name, models=models, known=known)
-        )
+    (past, whole), model = read(name, data), name.replace(" ", "-")
+    horizon, known = (TASKS[name].horizon, ()) if name in SHARED else OWN[name][1:3]
+    forecaster = accuracy.latest_trained(model, models) or Forecaster(
+        train(past, horizon, name=model, models=models, known=known)
+    )
     table = forecaster.read(whole)
     cutter, starts = WindowCutter(table, forecaster.layout), table.bounds[:-1]
     seen = starts + np.diff(forecaster.read(past).bounds)

@@ -13,10 +13,10 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, seal
 from cvaformer.model.checkpoints.manifest import Statistics
 from cvaformer.model.checkpoints.store import ModelStore
+from cvaformer.model.export.weights import write_weights
 from cvaformer.model.members import MEMBERS
 from cvaformer.model.members.neural import NetworkMember
 from cvaformer.training.export.graphs import write_graphs
-from cvaformer.training.export.weights import write_weights
 from cvaformer.training.samples.examples import ExampleSource
 
 CACHE = Path(__file__).parents[1] / "cache" / "widths"

@@ -99,7 +99,7 @@ def test_a_new_kind_is_a_file_on_each_side_and_a_line_in_the_registry(
 def test_versions_share_the_files_that_did_not_change_and_a_copy_is_whole(
     site, backbone, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("cvaformer.training.export.weights.LARGE_BYTES", 2**14)
+    monkeypatch.setattr("cvaformer.model.export.weights.LARGE_BYTES", 2**14)
     monkeypatch.setattr(store, "SHARED_BYTES", 2**14)
     models, arguments = tmp_path / "models", {"preset": "paper", "name": "m"}
     first, second = (train_tiny(rows, models, backbone, **arguments) for rows in (site[:-24], site))

@@ -93,7 +93,7 @@ def test_variables_with_the_same_window_get_forecasts_of_their_own(network):
     assert network(inputs._replace(**same))["forecast"].std(dim=1).min() > 1e-4
 
 
-@pytest.mark.usefixtures("real_data")  # where that is, so is the hub
+@pytest.mark.hub
 def test_the_real_blocks_tell_windows_apart():
     """With no position, GPT-2's third block answers every token with the same huge activation."""
     network = start("openai-community/gpt2", blocks=4)

@@ -34,7 +34,7 @@ def test_a_seed_gives_one_model_whatever_the_order_of_the_columns(fit, site):
     assert weights(fit(site, seed=1)) != first
 
 
-@pytest.mark.parametrize(("preset", "killed_at"), [("paper", 9), ("default", 21), ("default", 26)])
+@pytest.mark.parametrize(("preset", "killed_at"), [("paper", 9), ("fast", 21), ("fast", 33)])
 def test_a_killed_run_resumes_and_ends_as_if_unbroken(fit, site, monkeypatch, preset, killed_at):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
     taken, kill = [], [None]
@@ -64,7 +64,7 @@ def test_early_stopping_keeps_the_best_round(fit, site, monkeypatch):
         return next(losses)
 
     monkeypatch.setattr(BranchObjective, "validation_loss", scripted)
-    config = {"branches": {**QUICK, "rounds": 9, "patience": 2}}
+    config = {"branches": {**QUICK, "warm_up": 0, "rounds": 9, "patience": 2}}
     forecaster = fit(site, preset="paper", config=config, split=(0.7, 0.15, 0.15))
     assert len(seen) == 4
     assert torch.equal(module_of(forecaster.checkpoint).temporal_head.weight, seen[1])
@@ -74,7 +74,7 @@ def test_the_time_limit_ends_the_fitting(fit, site, capsys):
     endless = {"branches": {**QUICK, "rounds": 10**6, "patience": 10**6}}
     forecaster = fit(site, preset="paper", config=endless, time_limit=1e-3, quiet=False)
     assert "--time-limit stopped it at step 1 of" in capsys.readouterr().err
-    assert [point.step for point in forecaster.checkpoint.manifest.curves] == [1]
+    assert [point.step for point in forecaster.checkpoint.manifest.curves] == [1, 1]
 
 
 def test_bfloat16_autocast_trains(fit, site, monkeypatch):
@@ -112,7 +112,7 @@ def test_the_refit_learns_from_the_held_out_rows(fit, site):
     assert weights(one) != weights(other)
 
 
-@pytest.mark.parametrize("preset", ["paper", "default"])
+@pytest.mark.parametrize("preset", ["paper", "fast"])
 def test_flat_columns_and_gaps_train(fit, site, preset):
     table = site.astype(float).assign(flat=7.0, late=site["load"][-300:])
     table.iloc[::17, 0] = np.nan

@@ -55,7 +55,7 @@ spec:
             timeoutSeconds: 5
           resources:
             # No CPU limit: throttling the engine's threads multiplies latency.
-            requests: { cpu: "2", memory: 1Gi }
+            requests: { cpu: "2", memory: 2Gi }
             limits: { memory: 4Gi }
           securityContext:
             allowPrivilegeEscalation: false

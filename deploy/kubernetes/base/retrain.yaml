@@ -51,6 +51,7 @@ spec:
                 - configMapRef: { name: cvaformer-retrain }
               env:
                 - { name: HF_HOME, value: /models/.hub } # download the backbone once, not nightly
+                - { name: CVAFORMER_CACHE, value: /models/.cache }
                 # With no CPU limit to follow, torch would take all the node's cores.
                 - name: OMP_NUM_THREADS
                   valueFrom: { resourceFieldRef: { resource: requests.cpu } }

@@ -16,6 +16,7 @@ from cvaformer.data.time.frequency import Frequency
 MAX_ROUNDS = 8  # a forecast is rolled forward to at most this many trained horizons
 MAX_VARIABLES = 4_096
 MAX_VALUES = 4_000_000  # in a request's body, in the windows that it fills, and in the answer: each
+MAX_TOKENS = 32_768  # of one request: what its windows cost, times the rounds of their horizon
 
 Bounds = tuple[float | None, float | None]
 
@@ -25,6 +26,7 @@ class Layout(Record):
     targets: tuple[str, ...]
     known: tuple[str, ...]  # their future values are given
     lookback: int
+    recent_rows: int | None = None  # if most members read only this many of the look-back
     horizon: int
     min_history: int  # a variable with fewer values gets a naive forecast
     frequency: str
@@ -38,11 +40,25 @@ class Layout(Record):
     mean_targets: tuple[str, ...]  # targets forecast by their mean; the others by their median
     screening: Screening | None  # None keeps every value
     detrend: bool = True  # take a plain trend or a new level out before the members see a window
+    any_length: bool = False  # no member expects a whole look-back
     robust: bool = True  # off in format 1, whose networks learned from plainer windows
 
     def changed(self, **fields: Any) -> Self:
         """Unlike `model_copy`, this leaves behind what was cached from the old fields."""
         return self.model_validate(self.model_dump() | fields)
+
+    @cached_property
+    def recent(self) -> "Layout":
+        """As the members that were fitted to the table see it."""
+        if self.recent_rows is None:
+            return self
+        return self.changed(lookback=self.recent_rows, recent_rows=None)
+
+    def reading(self, rows: int) -> Self:
+        """With a look-back of at least `rows`, for the one member that reads so many."""
+        return (
+            self.changed(lookback=rows, recent_rows=self.lookback) if rows > self.lookback else self
+        )
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

@@ -40,6 +40,14 @@ def calendar(clock: Floats) -> Ints:
     return np.where(dated[..., None], fields + 1, 0)
 
 
+def days_of_month_and_year(clock: Floats) -> tuple[Floats, Floats]:
+    """Like `clock`, with NaN where unknown. A date has the same day of the year in a leap year."""
+    days = (np.nan_to_num(clock) // _SECONDS_A_DAY).astype(np.int64).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    of_month = np.where(np.isnan(clock), np.nan, (days - months).astype(np.int64))
+    return of_month, of_month + 31.0 * (months.astype(np.int64) % 12)
+
+
 def clock_changes(layout: Layout, clock: Floats) -> Ints | None:
     """(window, step): how many steps the clock has jumped since the origin. None if it never does.
 

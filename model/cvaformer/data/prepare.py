@@ -23,6 +23,8 @@ RESTING = 0.25  # of a window's values
 class Prepared:
     """Windows as members see them: on the local clock, and also normalised for networks."""
 
+    raw: Windows  # as they came, with the whole look-back. The rest are of `Layout.recent`
+    clock: Floats  # (window, horizon) seconds on the local clock
     past: Floats  # (window, variable, lookback) in the user's units, with NaN for a gap
     inputs: dict[str, NDArray[Any]]  # the fields of `cvaformer.model.networks.contract.Inputs`
     priors: Floats  # (window, variable, PRIORS) in the user's units
@@ -32,6 +34,12 @@ class Prepared:
     doubt: Floats  # (window, target, horizon) the deviation that trend and shift add to an error
     gap: Ints  # (window, target) rows since the last value
     jumps: Ints | None  # (window, horizon) changes of the clock since the origin
+
+    def part(self, rows: Ints) -> "Prepared":
+        """Those windows alone."""
+        arrays = {name: each for name, each in vars(self).items() if name != "inputs"}
+        parts: Any = {name: None if each is None else each[rows] for name, each in arrays.items()}
+        return Prepared(inputs={name: each[rows] for name, each in self.inputs.items()}, **parts)
 
     def restore(self, normalised: Floats) -> Floats:
         """Map a network's (window, target, horizon, ...) to the user's units, in float64."""
@@ -50,6 +58,8 @@ class Prepared:
 
 def prepare(layout: Layout, windows: Windows) -> Prepared:
     """Normalise each variable by its own window. Only the first horizon's steps are read."""
+    raw, layout = windows, layout.recent
+    windows = raw.latest(layout.lookback)
     lookback, known, values = layout.lookback, len(layout.known), windows.past
     count, variables, _ = values.shape
     targets = variables - (len(layout.columns) - len(layout.targets))
@@ -100,7 +110,10 @@ def prepare(layout: Layout, windows: Windows) -> Prepared:
         "targets": columns[:, :targets],
     }
     level, jumps = moments[:, :targets, :1], None if jumps is None else jumps[:, lookback:]
-    return Prepared(values, inputs, priors, level, unit[:, :targets], rise, doubt, gap, jumps)
+    if raw is not windows:
+        _, priors = _centre(raw.past, ~np.isnan(raw.past), 1)
+    scaling = level, unit[:, :targets], rise, doubt
+    return Prepared(raw, clock[:, lookback:], values, inputs, priors, *scaling, gap, jumps)
 
 
 def _centre(past: Floats, observed: Bools, season: int) -> tuple[Floats, Floats]:

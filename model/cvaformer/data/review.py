@@ -56,8 +56,10 @@ def find_faults(layout: Layout, windows: Windows, horizon: int) -> dict[int, str
     return faults
 
 
-def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, list[str]]:
-    """What the sender of each window should know, by position."""
+def find_warnings(
+    layout: Layout, screened: Windows, windows: Windows, horizon: int
+) -> dict[int, list[str]]:
+    """What the sender of each window should know, by position. `windows` are as they came."""
     warnings: dict[int, list[str]] = defaultdict(list)
     missing = np.isnan(windows.past)  # (window, variable, lookback)
     if missing.any():
@@ -65,7 +67,7 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
         counts = layout.lookback - missing.sum(axis=2)
         gaps = rows[:, None] - counts
         naive = counts[:, : len(layout.targets)] < layout.min_history
-        for row in np.flatnonzero(rows < layout.lookback).tolist():
+        for row in np.flatnonzero((rows < layout.lookback) & (not layout.any_length)).tolist():
             warnings[row].append(
                 f"The history has {rows[row]} of the {layout.lookback} rows that this model reads."
             )
@@ -79,7 +81,7 @@ def find_warnings(layout: Layout, windows: Windows, horizon: int) -> dict[int, l
                 f"The forecast of {_named(layout.columns, naive[row])} is a naive one, with no "
                 f"calibrated interval: the model needs at least {layout.min_history} values."
             )
-    stopped = find_stopped(layout, windows)
+    stopped = find_stopped(layout, screened)
     for row in np.flatnonzero(stopped.any(axis=1)).tolist():
         warnings[row].append(
             f"The readings have stopped at 0 for {_named(layout.columns, stopped[row])}, so "

@@ -74,3 +74,8 @@ def mentions(name: str, vocabulary: AbstractSet[str]) -> bool:
 def is_called(name: str, vocabulary: AbstractSet[str]) -> bool:
     """Whether the whole name is one of the words."""
     return re.sub(r"[\s_.]", "", plain(name)) in vocabulary
+
+
+def is_temperature(name: str) -> bool:
+    """Such a variable may cross 0 though it never has."""
+    return mentions(name, CELSIUS) or "°" in name

@@ -1,7 +1,7 @@
 """Windows in the user's own units, and cutting them from a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +32,11 @@ class Windows:
         return type(self)(
             self.past[rows], self.future[rows], self.clock[rows], self.ends[rows], subset
         )
+
+    def latest(self, rows: int) -> Self:
+        """With a shorter look-back."""
+        cut = self.past.shape[-1] - rows
+        return replace(self, past=self.past[..., cut:], clock=self.clock[:, cut:]) if cut else self
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

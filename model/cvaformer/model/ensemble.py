@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,8 @@ _REACH = (np.array(LEVELS) - 0.5) / 0.4  # the whole way at the ends of the 80% 
 class Ensemble:
     layout: Layout
     members: Mapping[str, Member]
-    weights: Mapping[str, float]  # they sum to 1, and a member that is left out has none
+    # Each is a number or (target or 1, step or 1). They sum to 1, and may leave members out.
+    weights: Mapping[str, float | Floats]
     calibration: Calibration | None = None
 
     @classmethod
@@ -37,19 +39,26 @@ class Ensemble:
                     "Upgrade cvaformer."
                 )
             members[name] = MEMBERS[record.kind].load(checkpoint.member(name), runtime)
-        weights = {name: record.weight for name, record in manifest.members.items()}
+        weights: dict[str, float | Floats] = {
+            name: record.weight if record.weights is None else np.array(record.weights)
+            for name, record in manifest.members.items()
+        }
         return cls(manifest.layout, members, weights, manifest.calibration)
 
     @property
     def engines(self) -> list[Engine]:
         return [member.engine for member in self.members.values() if member.engine]
 
+    @cached_property
+    def mean_weights(self) -> dict[str, float]:
+        return {name: float(np.mean(self.weights.get(name, 0))) for name in self.members}
+
     def running(self, wanted: Set[str]) -> dict[str, Member]:
         """The members that have weight, are asked for by name, or give something asked for."""
         return {
             name: member
             for name, member in self.members.items()
-            if self.weights.get(name) or name in wanted or member.extras & wanted
+            if self.mean_weights[name] or name in wanted or member.extras & wanted
         }
 
     def cost(self, wanted: Set[str]) -> int:
@@ -59,7 +68,9 @@ class Ensemble:
     def predict(self, windows: Prepared, wanted: Set[str] = frozenset()) -> Prediction:
         """One horizon. `wanted` may name "quantiles", "branches", "gate" and members."""
         each = {name: m.predict(windows, wanted) for name, m in self.running(wanted).items()}
-        weighted = [(weight, each[name]) for name, weight in self.weights.items() if weight]
+        weighted = [
+            (np.asarray(w), each[n]) for n, w in self.weights.items() if self.mean_weights[n]
+        ]
         forecast = _weighted_mean([(weight, one.forecast) for weight, one in weighted])
         return Prediction(
             forecast=forecast,
@@ -73,11 +84,13 @@ class Ensemble:
         )
 
     def _quantiles(
-        self, windows: Prepared, forecast: Floats, members: Sequence[tuple[float, MemberForecast]]
+        self, windows: Prepared, forecast: Floats, members: Sequence[tuple[Floats, MemberForecast]]
     ) -> Floats:
         """The members' spread, or else the window's deviation, around the median."""
         median = forecast[..., None]
-        if own := [(weight, one.quantiles) for weight, one in members if one.quantiles is not None]:
+        if own := [
+            (w[..., None], one.quantiles) for w, one in members if one.quantiles is not None
+        ]:
             mixed = _weighted_mean(own)
             middle = mixed[..., MIDDLE, None]
             median = np.where(self.layout.by_mean[:, None, None], middle, median)
@@ -96,7 +109,7 @@ class Ensemble:
         return quantiles
 
 
-def _weighted_mean(parts: Sequence[tuple[float, Floats]]) -> Floats:
+def _weighted_mean(parts: Sequence[tuple[Floats, Floats]]) -> Floats:
     """Measured from the first, so that parts that agree give exactly their value."""
     (_, first), total = parts[0], sum(weight for weight, _ in parts)
     return sum((weight / total * (values - first) for weight, values in parts[1:]), first)

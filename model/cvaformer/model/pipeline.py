@@ -95,11 +95,14 @@ class Pipeline:
         screened, set_aside = set_aside_wild(layout, windows)
         if not query.review:
             return Outcome(usable, screened, None, {}, {})
-        warnings = find_warnings(layout, windows, query.horizon)
-        far = {} if self._familiar is None else find_unfamiliar(layout, screened, self._familiar)
+        # Most members read the recent rows alone, so those must be sound.
+        recent, rows = layout.recent, layout.recent.lookback
+        warnings = find_warnings(recent, screened.latest(rows), windows.latest(rows), query.horizon)
+        ranges = self._familiar
+        far = {} if ranges is None else find_unfamiliar(recent, screened.latest(rows), ranges)
         for row, text in (*far.items(), *set_aside.items()):
             warnings.setdefault(row, []).insert(0, text)
-        if faults := find_faults(layout, windows, query.horizon):
+        if faults := find_faults(recent, windows.latest(rows), query.horizon):
             usable = np.delete(usable, list(faults))
         return Outcome(usable, screened[usable] if faults else screened, None, faults, warnings)
 

@@ -28,7 +28,8 @@ def roll_out(ensemble: Ensemble, windows: Windows, wanted: Set[str]) -> Predicti
         rolled = _roll(layout, rolled, rounds[-1].forecast.clip(low, high))
         rounds.append(ensemble.predict(prepare(layout, rolled), wanted))
     prediction = _widened(layout, windows, Prediction.end_to_end(rounds))
-    return _bounded(layout, windows, _fall_back(layout, windows, prediction), low, high)
+    prediction = _fall_back(layout.recent, windows.latest(layout.recent.lookback), prediction)
+    return _bounded(layout, windows, prediction, low, high)
 
 
 def _roll(layout: Layout, windows: Windows, forecast: Floats) -> Windows:

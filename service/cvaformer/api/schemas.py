@@ -44,7 +44,16 @@ class ForecastRequest(Body):
     id: Annotated[str, Field(max_length=limits.MAX_ID_LENGTH)] | None = None
     """The series' name. It is echoed, and lets the service score its earlier forecasts."""
     horizon: Annotated[int, Field(ge=1)] | None = None
-    """Steps to forecast, up to eight times the trained horizon, which is the default."""
+    """Steps to forecast, up to eight times the trained horizon, which is the default.
+
+    The model `pretrained` has no default.
+    """
+    freq: Annotated[str, Field(max_length=32)] | None = None
+    """For the model `pretrained`: the step between rows, such as h. Default: from `timestamps`."""
+    targets: Annotated[list[str], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)] | None = (
+        None
+    )
+    """For the model `pretrained`: the variables to forecast. Default: all but those in `future`."""
     quantiles: Levels | None = None
     """The levels to answer beside the forecast."""
     future: Columns | None = None
@@ -134,6 +143,8 @@ class ModelDetails(ModelVersions):
     version: int
     """The version that the other fields describe: by default, the one being served."""
     created: datetime
+    trained: bool
+    """false for the model `pretrained`, which takes any variables and any frequency."""
     variables: list[str]
     """What `history` must hold."""
     targets: list[str]
@@ -142,6 +153,8 @@ class ModelDetails(ModelVersions):
     lookback: int
     horizon: int
     max_horizon: int
+    cost: int
+    """Of one forecast, in tokens. For `pretrained`, that of one variable with a whole look-back."""
     frequency: str
     timezone: str | None
     fitted_through: str | int

@@ -7,20 +7,23 @@ import typer
 
 from cvaformer.cli.flags import MODELS, DeviceFlag, ModelsFlag
 from cvaformer.cli.threads import let_idle_threads_sleep
+from cvaformer.data.errors import InputError
 
 
 def demo(
     models: ModelsFlag = MODELS,
     if_empty: Annotated[
-        bool, typer.Option("--if-empty", help="Do nothing if the folder already holds a model.")
+        bool, typer.Option("--if-empty", help="Do nothing if the folder holds a model of yours.")
     ] = False,
     backbone: Annotated[str | None, typer.Option(help="A GPT-2 model's hub id or folder.")] = None,
     device: DeviceFlag = "auto",
 ) -> None:
-    """Write a synthetic table, and train the model `demo` on it."""
+    """Write a synthetic table, and train the model `demo` on it, and add `pretrained`."""
+    from cvaformer.model import untrained
     from cvaformer.model.checkpoints.store import ModelStore
 
-    if if_empty and ModelStore(models).names():
+    store = ModelStore(models)
+    if if_empty and store.names() not in ([], [untrained.NAME]):
         return
     let_idle_threads_sleep()
 
@@ -29,6 +32,10 @@ def demo(
 
     checkpoint, table, request = train_demo(models, backbone, device)
     typer.echo(describe_training(checkpoint))
+    try:
+        typer.echo(describe_training(untrained.pull(store)))
+    except (InputError, OSError) as error:
+        typer.echo(f"The model `pretrained` was not added. {error}", err=True)
     serve = "cvaformer serve" + (
         "" if models == MODELS else f" --models {shlex.quote(str(models))}"
     )

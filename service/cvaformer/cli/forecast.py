@@ -9,25 +9,30 @@ from typer import Option
 from cvaformer.cli.flags import (
     MODELS,
     DeviceFlag,
-    ModelFlag,
     ModelsFlag,
     TableArgument,
+    names_in,
     numbers_in,
     with_table_flags,
 )
 from cvaformer.cli.output import TABLE_ENDINGS, check_destination, replacing, write_forecasts
+from cvaformer.data.errors import InputError
 
 
 @with_table_flags
 def forecast(
     table: TableArgument,
     *,
-    model: ModelFlag,
+    model: Annotated[
+        str | None, Option(metavar="NAME[:VERSION]", help="Default: Chronos-2, with no training.")
+    ] = None,
     models: ModelsFlag = MODELS,
     url: Annotated[
         str | None, Option(help="Ask this server, with CVAFORMER_API_KEY if it is set.")
     ] = None,
     horizon: Annotated[int | None, Option(help="Steps. Default: the trained horizon.")] = None,
+    targets: Annotated[str | None, Option(help="With no model: variables to forecast.")] = None,
+    known: Annotated[str | None, Option(help="With no model: those with a future given.")] = None,
     quantiles: Annotated[str | None, Option(help="Levels such as 0.1,0.9.")] = None,
     output: Annotated[Path | None, Option(help="A CSV, TSV or Parquet file to write.")] = None,
     plot: Annotated[Path | None, Option(help="A PNG, SVG or PDF picture to draw.")] = None,
@@ -41,18 +46,25 @@ def forecast(
     check_destination(output, "--output", TABLE_ENDINGS, table)
     check_destination(plot, "--plot", (".png", ".svg", ".pdf"), table)
     levels = numbers_in(quantiles, "--quantiles")
+    if model is None and horizon is None:
+        raise InputError("Give --horizon to forecast with no training, or name a --model.")
+    roles: Any = {"options": options, "targets": names_in(targets), "known": names_in(known)}
     if url is not None:
         from cvaformer.client import Client
 
         with Client(url) as client:
             result = client.forecasts(
-                table, model, horizon=horizon, quantiles=levels, options=options
+                table, model or "pretrained", horizon=horizon, quantiles=levels, **roles
             )
     else:
         from cvaformer.model import Forecaster
 
-        forecaster = Forecaster.load(models, model, device=device)
-        result = forecaster.forecast_table(forecaster.read(table, options), horizon, levels)
+        if model is None:
+            forecaster = Forecaster.pretrained(device=device)
+        else:
+            forecaster = Forecaster.load(models, model, device=device)
+        forecaster, rows = forecaster.with_table(table, horizon, **roles)
+        result = forecaster.forecast_table(rows, horizon, levels)
     write_forecasts(result.frame, output)
     if plot:
         from cvaformer.evaluation.report.forecast_plot import plot_forecasts

@@ -12,7 +12,7 @@ from cvaformer.data.errors import InputError
 if TYPE_CHECKING:
     from cvaformer.model.checkpoints.store import ModelStore
 
-app = typer.Typer(help="List, promote, roll back and prune versions.", no_args_is_help=True)
+app = typer.Typer(help="List, pull, promote, roll back and prune versions.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model.")]
 
@@ -40,7 +40,7 @@ def list_versions(models: ModelsFlag = MODELS) -> None:
                 continue
             mae = f"{manifest.scores.forecasters['model'].mae:.4f}" if manifest.scores else ""
             created = f"{manifest.created:%Y-%m-%d %H:%M}"
-            rows.append((*label, created, str(manifest.fitted_through), mae))
+            rows.append((*label, created, str(manifest.fitted_through) * manifest.trained, mae))
     if len(rows) > 1:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
@@ -72,17 +72,29 @@ def show(
         return
     layout = checkpoint.manifest.layout
     rollback = ", by a rollback that holds until the next promote" if state.rolled_back else ""
-    lines = [
-        describe_training(checkpoint),
+    own = [
         f"It reads {layout.lookback} rows and forecasts {layout.horizon}, "
         f"at frequency {layout.frequency}.",
         f"Variables: {listed(layout.variables, 20)}",
         f"Targets: {listed(layout.targets, 20)}",
         *([f"Known in advance: {listed(layout.known, 20)}"] if layout.known else []),
+    ]
+    lines = [
+        describe_training(checkpoint),
+        *(own if checkpoint.manifest.trained else []),
         f"Versions: {', '.join(map(str, versions))}",
         f"Promoted: {state.version or 'none'}{rollback}",
     ]
     typer.echo("\n".join(lines))
+
+
+@app.command()
+def pull(models: ModelsFlag = MODELS) -> None:
+    """Add the model `pretrained`, which forecasts any table with no training."""
+    from cvaformer.evaluation.verdict import describe_training
+    from cvaformer.model import untrained
+
+    typer.echo(describe_training(untrained.pull(_store(models))))
 
 
 @app.command()

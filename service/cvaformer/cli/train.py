@@ -26,7 +26,8 @@ def train(
     name: Annotated[str | None, Option(help="The model's name. Default: the file's stem.")] = None,
     models: ModelsFlag = MODELS,
     preset: Annotated[
-        Literal["default", "paper"] | None, Option(help="paper is the published recipe.")
+        Literal["default", "fast", "paper"] | None,
+        Option(help="fast leaves Chronos-2 out. Default: the served version's, or default."),
     ] = None,
     architecture: Annotated[
         Literal["cvaformer", "sellm"] | None, Option(help="The network. Default: cvaformer.")

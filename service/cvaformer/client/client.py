@@ -8,14 +8,17 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
+import numpy as np
 import pandas as pd
 
 from cvaformer.client.connection import Connection, ServerError
 from cvaformer.client.job import Job
+from cvaformer.data.any_table import read_any_table
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
+from cvaformer.data.roles import check_roles
 from cvaformer.data.table import KnownAhead, Table
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
@@ -79,14 +82,25 @@ class Client:
         options: TableOptions | None = None,
         id: str | None = None,
         track: bool = True,
+        targets: Sequence[str] | None = None,
+        known: Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Forecast what follows each series: `[id,] timestamp, variable, forecast, q0.1, ...`.
 
         `id` names a table that has no id column, so that the service can score its forecasts.
-        `track=False` keeps a what-if out of those scores.
+        `track=False` keeps a what-if out of those scores. `targets` and `known` are for the model
+        `pretrained`.
         """
         forecasts = self.forecasts(
-            table, model, horizon=horizon, quantiles=quantiles, options=options, id=id, track=track
+            table,
+            model,
+            horizon=horizon,
+            quantiles=quantiles,
+            options=options,
+            id=id,
+            track=track,
+            targets=targets,
+            known=known,
         )
         return forecasts.frame_or_raise()
 
@@ -100,10 +114,17 @@ class Client:
         options: TableOptions | None = None,
         id: str | None = None,
         track: bool = True,
+        targets: Sequence[str] | None = None,
+        known: Sequence[str] | None = None,
     ) -> TableForecasts:
         """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
         details = self.describe(model)  # its version answers the whole job, even across a swap
-        rows = table if isinstance(table, Table) else _read(table, details, options)
+        if details.get("trained", True):
+            check_roles(details["targets"], details["known"], targets, known)
+            rows = table if isinstance(table, Table) else _read(table, details, options)
+        else:
+            rows, targets, known, horizon = read_any_table(table, options, targets, known, horizon)
+            details |= _laid_out(details, rows, horizon) | {"targets": targets, "known": known}
         job = Job(rows, details, horizon, quantiles, id, track)
 
         def send(batch: list[int]) -> None:
@@ -120,6 +141,15 @@ class Client:
             names = [each["name"] for each in listing["models"]]
             raise InputError(f"Name a model. The service has {listed(names) or 'none yet'}.")
         return str(listing["default"])
+
+
+def _laid_out(details: dict[str, Any], table: Table, horizon: int) -> dict[str, Any]:
+    """What the details of `pretrained` are for this table. The cost is a generous guess."""
+    rows = min(details["lookback"], 2 * int(np.diff(table.bounds).max()))
+    steps = min(max(horizon, 1), details["horizon"])
+    share = (rows + steps) / details["lookback"]
+    cost = len(table.variables) * round(3 + details["cost"] * share)
+    return {"lookback": rows, "horizon": steps, "cost": cost}
 
 
 def _read(table: Source, details: dict[str, Any], options: TableOptions | None) -> Table:

@@ -57,6 +57,9 @@ class Job:
             "include": (),
             "track": track,
         }
+        if not model.get("trained", True):
+            self._shared |= {"freq": table.frequency.alias, "targets": self._targets}
+        self._cost = model.get("cost", len(table.variables)) * self._rounds
         curves = 1 + len(self._levels)
         self._values = np.empty((len(self._origins), curves, len(self._targets), self._horizon))
         self._notes: dict[int, list[str]] = {}
@@ -68,7 +71,7 @@ class Job:
         variables = len(self._columns)
         answer = self._values[0].size + self._horizon
         values = max(variables * (self._lookback + self._steps), answer)
-        size = max(1, min(TOKENS_A_BATCH // (variables * self._rounds), VALUES_A_BATCH // values))
+        size = max(1, min(TOKENS_A_BATCH // self._cost, VALUES_A_BATCH // values))
         series = np.argsort(instants(self._table.times[self._origins]), kind="stable").tolist()
         return [series[start : start + size] for start in range(0, len(series), size)]
 
@@ -84,7 +87,9 @@ class Job:
             "end": self._ends[series],
         }
         later = slice(stop, min(stop + self._steps, self._table.bounds[series + 1]))
-        if self._known and later.stop > later.start:
+        if self._known and later.stop == later.start:
+            request["future"] = {name: [None] * self._horizon for name in self._known}
+        elif self._known:
             request["future"] = {name: self._columns[name][later] for name in self._known}
             # The network reads known values to the end of its round, even beyond the horizon.
             if later.stop - later.start != self._horizon:

@@ -95,9 +95,9 @@ class _Order:
 
     async def add(self, content: Any) -> Question:
         request = check_request(content)
-        model = await self._model(request.model, request.version)
+        model = (await self._model(request.model, request.version)).for_request(request)
         question = model.question(request)
-        runner = ModelRunner(model, question.steps, self._monitor)
+        runner = ModelRunner(model, question.steps, self._monitor if model.live else None)
         self.questions[runner].append(question)
         self.tokens += runner.tokens
         self.window_values += question.window.past.size + question.window.future.size
@@ -109,7 +109,7 @@ class _Order:
             )
         if self.tokens > limits.MAX_TOKENS or self.window_values > limits.MAX_VALUES:
             raise _OrderTooLargeError(
-                f"The request is too much work: the limits are {limits.MAX_TOKENS:,} variables "
+                f"The request is too much work: the limits are {limits.MAX_TOKENS:,} tokens "
                 f"and {limits.MAX_VALUES:,} look-back values over all its forecasts. Split it."
             )
         return question

@@ -31,8 +31,8 @@ class ServeSettings:
     port: int = _flag(8000, "0 takes a free one.", ge=0, le=65535)
     device: Literal["auto", "cpu", "cuda"] = _flag("auto", "auto takes CUDA when it works.")
     engine: Literal["auto", "onnxruntime", "torch"] = _flag("auto", "auto prefers ONNX Runtime.")
-    precision: Literal["exact", "fast"] = _flag(
-        "exact", "fast is 8 bits, or bfloat16 on CUDA, if the error holds."
+    precision: Literal["auto", "exact", "fast"] = _flag(
+        "auto", "fast is 8 bits, or bfloat16 on CUDA. auto is fast for Chronos-2 alone."
     )
     threads: int = _flag(_cores, "The engine's. Default: the cores, within the CPU quota.", ge=1)
     default_model: str | None = _flag(None, "For requests that name none. Default: the only one.")
@@ -40,7 +40,7 @@ class ServeSettings:
     stall_timeout: float = _flag(60, "Seconds that one batch may run before /health fails.", gt=0)
     drain_seconds: int = _flag(1, "How long to take requests after /ready drops.", ge=0)
     poll_seconds: float = _flag(1, "How often to look for a promoted version.", gt=0)
-    queue_tokens: int = _flag(8192, "Variables that may wait. More means longer waits.", ge=2)
+    queue_tokens: int = _flag(8192, "Work that may wait. More means longer waits.", ge=2)
     in_flight_megabytes: int = _flag(256, "Room for the bodies and answers under way.", ge=1)
     pinned_megabytes: int = _flag(512, "Room for versions that are not promoted.", ge=0)
     live_megabytes: int = _flag(64, "Room for forecasts that await scoring; 0 is off.", ge=0)

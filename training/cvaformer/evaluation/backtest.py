@@ -58,7 +58,9 @@ def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None 
             raise InputError(NOT_FINITE)
         baselines = {name: prediction.members[member] for name, member in BASELINES.items()}
         truth = cutter.truth(origins)
-        unread = np.isnan(outcome.windows.past[:, : shape[0]]).all(axis=-1, keepdims=True)
+        unread = np.isnan(outcome.windows.past[:, : shape[0], -layout.recent.lookback :]).all(
+            axis=-1, keepdims=True
+        )
         scored = ~np.isnan(truth) & ~unread
         counts += scored.sum(axis=0)
         low, high = prediction.quantiles[..., LOW], prediction.quantiles[..., HIGH]

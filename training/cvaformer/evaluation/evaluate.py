@@ -19,7 +19,7 @@ from cvaformer.evaluation.unseen import unseen_rows
 from cvaformer.evaluation.verdict import TITLES, describe_scores, known_future_note, verdict
 from cvaformer.model.forecaster import Forecaster
 
-MOST_TOKENS = 30_000  # windows times variables; beyond it, origins are spread over the range
+MOST_TOKENS = 30_000  # windows times their cost; beyond it, origins are spread over the range
 MOST_LINES = 30
 SEEN_SHARE = 0.2  # of each series, scored when the model has seen it all
 
@@ -108,14 +108,16 @@ class Evaluation:
 
 def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     layout, checkpoint = forecaster.layout, forecaster.checkpoint
+    if not checkpoint.manifest.trained:
+        raise InputError(f"{checkpoint} has no horizon or baselines to backtest. Train a model.")
     # Forecasts are made from the rows as they came, and scored against those that can be real.
     cutter, actuals = (WindowCutter(t, layout) for t in (table, without_wild_values(table, layout)))
     starts, ends = table.bounds[:-1], series_ends(table, layout.targets)
     latest = ends - np.maximum(layout.horizon, ((ends - starts) * SEEN_SHARE).astype(np.int64))
     # A full look-back where the table allows, since that is how the model will be used.
     history = layout.min_history
-    if np.median(ends - starts) >= layout.lookback + 2 * layout.horizon:
-        history = layout.lookback
+    if np.median(ends - starts) >= layout.recent.lookback + 2 * layout.horizon:
+        history = layout.recent.lookback
     used = np.add.reduceat(~unseen_rows(table, checkpoint.manifest), starts, dtype=np.int64)
     scales = error_scales(actuals, ends)
     if not layout.many_series and len(starts) == 1:
@@ -125,7 +127,8 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
         origins = origins_between(actuals, first, ends, history)
         if not len(origins):
             continue
-        source = WindowSet(actuals, origins, scales).thinned(MOST_TOKENS)
+        tokens = MOST_TOKENS * len(layout.columns) // forecaster.ensemble.cost(set())
+        source = WindowSet(actuals, origins, scales).thinned(tokens)
         result = backtest(forecaster.pipeline, source, cutter)
         return Evaluation(forecaster, source, result, seen)
     raise InputError(

@@ -35,7 +35,7 @@ def series_ends(table: Table, targets: Sequence[str]) -> Ints:
 
 def origins_between(cutter: WindowCutter, starts: Ints, stops: Ints, history: int) -> Ints:
     """Origins with `history` rows behind them, a horizon in start:stop, and values in both."""
-    layout = cutter.layout
+    layout = cutter.layout.recent
     first = np.maximum(starts, cutter.table.bounds[:-1] + history) - 1
     counts = np.maximum(stops - layout.horizon - first, 0)
     origins: Ints = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)

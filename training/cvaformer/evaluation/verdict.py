@@ -18,6 +18,9 @@ PART_TITLES = TITLES | {
     "steps": "seasonal step heads",
     "temporal": "temporal branch",
     "textual": "textual branch",
+    "trees": "boosted trees",
+    "smoothing": "exponential smoothing",
+    "pretrained": "Chronos-2",
     "cvaformer": "CVAformer",
     "sellm": "SE-LLM",
 }
@@ -70,6 +73,18 @@ def describe_parts(manifest: Manifest) -> str:
     return f"{text}. It uses that {', '.join(found)}" if found else text
 
 
+def describe_members(manifest: Manifest) -> list[str]:
+    """What each member with weight gains and costs, where there were several to choose from."""
+    rows = [
+        f"  {PART_TITLES.get(name, name):<22}{member.weight:>7.0%}{member.gain:>+8.1%}"
+        f"{member.milliseconds or 0:>9.2f}"
+        for name, member in sorted(manifest.members.items(), key=lambda pair: -pair[1].weight)
+        if member.weight and member.gain is not None
+    ]
+    title = "Each member's gain is the share of the held-out error that it spares the others:"
+    return rows and [title, f"  {'':<22}{'weight':>7}{'gain':>8}  ms a window", *rows]
+
+
 def known_future_note(known: Sequence[str]) -> str:
     return (
         f"The backtest used the true future values of {', '.join(known)}. "
@@ -79,6 +94,9 @@ def known_future_note(known: Sequence[str]) -> str:
 
 def describe_training(checkpoint: Checkpoint) -> str:
     manifest = checkpoint.manifest
+    if not manifest.trained:
+        source = manifest.members[next(iter(manifest.parts))].fitted["source"]
+        return f"{checkpoint} in {checkpoint.folder} is {source}. It forecasts any variables."
     lines = [
         f"Published {checkpoint} in {checkpoint.folder}, fitted through {manifest.fitted_through}."
     ]
@@ -87,5 +105,6 @@ def describe_training(checkpoint: Checkpoint) -> str:
         lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
         if manifest.layout.known:
             lines.append(known_future_note(manifest.layout.known))
+    lines += [*describe_members(manifest), *manifest.notes]
     point = describe_points(points(manifest.layout.targets, manifest.layout.mean_targets))
     return "\n".join([*lines, f"{point} It is made of: {describe_parts(manifest)}."])

@@ -15,18 +15,20 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Bounds, Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
+from cvaformer.data.roles import as_names, choose_roles
 from cvaformer.data.summary import summarise
 from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
+from cvaformer.data.wording import counted
 from cvaformer.evaluation.cleaning import without_wild_values
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import Device
 from cvaformer.model.engines.torch_engine import limit_threads, torch_device
 from cvaformer.model.networks.settings import Architecture
-from cvaformer.training.config.plan import LONGEST_HORIZON, plan_layout
+from cvaformer.training.config.bounds import choose_bounds
+from cvaformer.training.config.plan import LONGEST_HORIZON, most_rows, plan_layout
 from cvaformer.training.config.recipe import Config, Point, Preset, load_recipe
-from cvaformer.training.config.roles import choose_bounds, choose_roles
 from cvaformer.training.config.screening import learn_screening
 from cvaformer.training.config.split import hold_out_latest, split_as_given
 from cvaformer.training.publish.promotion import no_new_rows, promote_if_safe
@@ -61,9 +63,13 @@ def train(
 
     Raises `NotPromotedError`, which holds the checkpoint, if the served version should stay.
     """
-    targets, known = ([names] if isinstance(names, str) else names for names in (targets, known))
+    targets, known = (None if names is None else as_names(names) for names in (targets, known))
     store, options = ModelStore(models), options or TableOptions()
     parent = store.open(*parse_reference(continue_from)) if continue_from else None
+    if parent and not parent.manifest.trained:
+        raise InputError(
+            f"{parent} was never trained, so it cannot be continued. Leave out --from."
+        )
     name = name or (parent.name if parent else _name_after(table))
     _check_arguments(horizon, time_limit, seed)
     store.folder(name).mkdir(parents=True, exist_ok=True)  # fail now, not after the training
@@ -83,7 +89,8 @@ def train(
         layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
         _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
         horizon, targets, known = old.horizon, old.targets, old.known
-        own = {"lookback": old.lookback, "point": old.point.replace("mixed", "auto")}
+        rows_read = None if old.any_length else old.lookback
+        own = {"lookback": rows_read, "point": old.point.replace("mixed", "auto")}
         recipe = load_recipe(
             origin["architecture"], origin["preset"], origin["given"], own, *settings
         )
@@ -92,9 +99,12 @@ def train(
     else:
         if horizon is None:
             raise InputError("Say how many steps to forecast with --horizon.")
-        recipe = load_recipe(architecture or "cvaformer", preset or "default", *settings)
+        architecture = architecture or "cvaformer"
+        recipe = load_recipe(
+            architecture, preset or _preset_of(store, name, architecture, console), *settings
+        )
         if known and not recipe.reads_future:
-            raise InputError("Only the default preset of CVAformer reads --known variables.")
+            raise InputError("Only the presets `default` and `fast` of CVAformer read --known.")
         rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
     console.print(summarise(rows))
 
@@ -107,7 +117,8 @@ def train(
             checkpoint = run.from_checkpoint(rows, parent)
     else:
         if parent:
-            console.print(f"{parent} has format 1, so it is trained afresh with its settings.")
+            why = "has format 1" if parent.manifest.format == 1 else "learned nothing"
+            console.print(f"{parent} {why}, so it is trained afresh with its settings.")
         targets, known = choose_roles(rows, targets, known or ())
         parts = (
             split_as_given(rows, targets, horizon, split)
@@ -124,6 +135,7 @@ def train(
             known=known,
             point=point,
             bounds=choose_bounds(rows, targets, bounds or {}),
+            learns=parts.validates,
         )
         layout = plan(rows)
         if recipe.screen:
@@ -132,11 +144,12 @@ def train(
             rows = _cleaned(rows, layout.changed(screening=screening), console, stops)
             # What was set aside must not shape the layout either.
             layout = plan(rows).changed(screening=screening)
-        console.print(
-            f"Training {name} on {run.device}: {layout.lookback} rows in, {horizon} steps out."
-        )
+        console.print(f"Training {name} on {run.device}, for {counted(horizon, 'step')}.")
+        most = most_rows(rows, lookback or recipe.lookback)
         with progress:
-            checkpoint = run.from_scratch(rows, layout, recipe, parts, refit=not split)
+            checkpoint = run.from_scratch(
+                rows, layout, recipe, parts, refit=not split, most_rows=most
+            )
     if stale := no_new_rows(store, checkpoint):
         console.print(stale)
     if promote:
@@ -152,8 +165,17 @@ def _cleaned(table: Table, layout: Layout, console: Console, stops: Sequence[Int
 
 
 def _can_continue(parent: Checkpoint) -> bool:
-    """Format 1 runs from its stored graph, which cannot be trained."""
-    return parent.manifest.format > 1
+    """Format 1 runs from its stored graph, and a table may have been too short to learn from."""
+    return parent.manifest.format > 1 and not parent.manifest.layout.any_length
+
+
+def _preset_of(store: ModelStore, name: str, architecture: str, console: Console) -> str:
+    """That of the served version, so that no nightly job becomes slower by surprise."""
+    recipe = served.manifest.recipe if (served := store.served(name)) else {}
+    preset: str = recipe["preset"] if recipe.get("architecture") == architecture else "default"
+    if preset != "default":
+        console.print(f"Keeping the preset `{preset}` of {served}. To change it, give --preset.")
+    return preset
 
 
 def _name_after(table: pd.DataFrame | str | Path) -> str:

@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +14,16 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.data.wording import listed
-from cvaformer.evaluation.backtest import backtest
 from cvaformer.evaluation.error_scales import error_scales, held_out_error_scales
 from cvaformer.evaluation.origins import origins_between, series_ends
+from cvaformer.model import untrained
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, seal
 from cvaformer.model.checkpoints.manifest import Manifest, MemberRecord
 from cvaformer.model.checkpoints.store import ModelStore
-from cvaformer.model.ensemble import Ensemble
-from cvaformer.model.members import BASELINES
-from cvaformer.model.pipeline import Pipeline
-from cvaformer.training.combine.calibrate import calibrate, needed_stretches, stretches_after_gaps
-from cvaformer.training.combine.weights import choose_weights
+from cvaformer.training.combine.combination import Combiner
 from cvaformer.training.config.recipe import Recipe
-from cvaformer.training.config.split import Split
-from cvaformer.training.fit.fitter import Fitter, RunContext, fitter_of
+from cvaformer.training.config.split import Split, describe_shortage
+from cvaformer.training.fit.fitter import Fitter, RunContext, add_fitters, fitter_of
 from cvaformer.training.fit.resume import SavedState
 from cvaformer.training.publish.provenance import fingerprint, provenance, with_parent
 from cvaformer.training.samples.examples import ExampleSource
@@ -46,11 +41,20 @@ class Run:
     progress: Progress
 
     def from_scratch(
-        self, table: Table, layout: Layout, recipe: Recipe, split: Split, *, refit: bool
+        self,
+        table: Table,
+        layout: Layout,
+        recipe: Recipe,
+        split: Split,
+        *,
+        refit: bool,
+        most_rows: int = 0,
     ) -> Checkpoint:
-        """Fit, calibrate and score on the split; then, with `refit`, learn from all rows."""
+        """Fit, weigh and score on the split; then, with `refit`, learn from all rows.
+
+        `most_rows` is how many a member may read, if that is more than the layout's look-back.
+        """
         cutter = WindowCutter(table, layout)
-        training = _fitting_source(cutter, recipe, split.training)
         validation, test = (
             ExampleSource(
                 cutter,
@@ -59,34 +63,38 @@ class Run:
             )
             for start, stop in ((split.training, split.validation), (split.validation, split.test))
         )
-        if not len(validation.origins):
+        if not split.validates:
+            context = self._context(cutter, recipe, most_rows=most_rows)
+            add_fitters(context, learning=False)
+            combiner = Combiner.of(context, 0)
+            combination = combiner.unjudged()
+        elif not len(validation.origins):
             raise InputError(
                 "The validation rows hold no target value. Choose others with --split."
             )
-        context, ensemble = self.fit(recipe, training, validation, 1 - REFIT_TIME_SHARE * refit)
-
-        tokens = recipe.held_out_tokens
-        stretches = [needed_stretches(ensemble, validation.thinned(tokens))]
-        by_gap = stretches_after_gaps(ensemble, validation.thinned(tokens // 4))
-        calibration = calibrate(layout, stretches, validation.horizons, by_gap)
-        scores = None
-        if len(test.origins):
-            pipeline = Pipeline(replace(ensemble, calibration=calibration))
-            # An explicit split is a benchmark, so every one of its windows is scored.
-            scores = backtest(pipeline, test.thinned(tokens) if refit else test).scores()
-        if refit:
-            if len(test.origins):
-                stretches.append(needed_stretches(ensemble, test.thinned(tokens)))
-                horizons = validation.horizons + test.horizons
-                calibration = calibrate(layout, stretches, horizons, by_gap)
-            self.progress.console.print("Scored. Now learning from the held-out rows too.")
+        else:
+            training = _fitting_source(cutter, recipe, split.training)
+            share = 1 - REFIT_TIME_SHARE * refit
+            context = self.fit(recipe, training, validation, share, most_rows)
+            combiner = Combiner.of(context, training.horizons)
+            combination = combiner.combine(validation, test, final=refit)
+        ensemble, gains = combination.ensemble, combination.gains
+        for name in context.fitters.keys() - ensemble.members.keys():
+            least = context.fitters.pop(name).least_gain
+            why = (
+                f"It changed the held-out error by {-gains[name]:+.1%}, and must spare {least:.0%}."
+            )
+            context.leave_out(name, why)
+        if refit and split.validates:
+            self.progress.console.print("Now learning from the held-out rows too.")
             self.refit(context, _fitting_source(cutter, recipe, split.test), REFIT_TIME_SHARE)
         manifest = Manifest(
-            layout=layout,
-            members={},
-            calibration=calibration,
-            parts={name: round(weight, 4) for name, weight in ensemble.weights.items()},
-            scores=scores,
+            layout=ensemble.layout,
+            members=combiner.records(combination),
+            calibration=ensemble.calibration,
+            parts={n: round(w, 4) for n, w in ensemble.mean_weights.items() if n in combiner.prior},
+            scores=combination.scores,
+            notes=(*context.notes, *(describe_shortage(split, layout.horizon) if refit else ())),
             recipe=recipe.model_dump(mode="json"),
             seed=self.seed,
             **provenance(
@@ -95,14 +103,17 @@ class Run:
                 used_ends=split.test if refit else split.validation,
             ),
         )
-        return self._publish(context, ensemble.weights, manifest, validation)
+        return self._publish(context, manifest, validation)
 
     def from_checkpoint(self, table: Table, parent: Checkpoint) -> Checkpoint:
         """Refit the parent on this table. Its choices, calibration and scores carry over."""
         parent.verify()
         old = parent.manifest
         recipe = Recipe.model_validate(old.recipe)
-        cutter, ends = WindowCutter(table, old.layout), series_ends(table, old.layout.targets)
+        cutter, ends = (
+            WindowCutter(table, old.layout.recent),
+            series_ends(table, old.layout.targets),
+        )
         everything = _fitting_source(cutter, recipe, ends)
         context = self._context(cutter, recipe, old.files)
         for name, record in old.members.items():
@@ -113,32 +124,26 @@ class Run:
         # A table of only the latest rows must not outweigh all that the parent learned.
         self.refit(context, everything, weight=min(1, new["rows"] / old.rows))
         changes = {"parent": str(parent), "seed": self.seed, **with_parent(new, old)}
-        weights = {name: record.weight for name, record in old.members.items()}
-        return self._publish(context, weights, old.model_copy(update=changes), everything)
+        return self._publish(context, old.model_copy(update=changes), everything)
 
     def fit(
-        self, recipe: Recipe, training: ExampleSource, validation: ExampleSource, share: float = 1.0
-    ) -> tuple[RunContext, Ensemble]:
-        """New members, fitted in that `share` of the time limit, and weighted.
+        self,
+        recipe: Recipe,
+        training: ExampleSource,
+        validation: ExampleSource,
+        share: float = 1.0,
+        most_rows: int = 0,
+    ) -> RunContext:
+        """New members, fitted in that `share` of the time limit.
 
-        Until the context's saved state is cleared, a second call reloads them.
+        Until the context's saved state is cleared, a second call reloads the networks.
         """
         windows = (hashlib.sha256(s.origins.tobytes()).hexdigest() for s in (training, validation))
-        context = self._context(training.cutter, recipe, share, *windows)
-        kinds = {kind: fitter_of(kind) for kind in (*BASELINES.values(), *recipe.members)}
-        read = sorted({name for fitter in kinds.values() for name in fitter.Settings.model_fields})
-        if unread := recipe.sections.keys() - read:
-            raise InputError(
-                f"Setting {min(unread)}: this preset only has sections {listed(read)}."
-            )
-        for kind, fitter_type in kinds.items():
-            context.fitters[kind] = fitter_type(kind, context)
+        context = self._context(training.cutter, recipe, share, *windows, most_rows=most_rows)
+        add_fitters(context)
         for fitter, seconds in self._seconds(context, share):
             fitter.fit(training, validation, seconds)
-        members = {name: fitter.member() for name, fitter in context.fitters.items()}
-        ensemble = Ensemble(context.layout, members, recipe.members)
-        weights = choose_weights(ensemble, recipe.members, validation, recipe.held_out_tokens)
-        return context, replace(ensemble, weights=weights)
+        return context
 
     def refit(
         self,
@@ -156,17 +161,22 @@ class Run:
             limit = self.time_limit and self.time_limit * share * fitter.time_share / total
             yield fitter, limit or math.inf
 
-    def _context(self, cutter: WindowCutter, recipe: Recipe, *others: Any) -> RunContext:
+    def _context(
+        self, cutter: WindowCutter, recipe: Recipe, *others: Any, most_rows: int = 0
+    ) -> RunContext:
         """Saved state is only picked up by a run with the same data and settings."""
         settings = (cutter.layout.model_dump(), recipe, self.seed, self.time_limit, others)
         key = hashlib.sha256(repr((fingerprint(cutter), settings)).encode()).hexdigest()[:16]
         saved = SavedState(self.store.folder(self.name) / f".resume-{key}")
-        return RunContext(cutter.layout, recipe, self.device, self.seed, saved, self.progress)
+        served = [*filter(None, map(self.store.served, (self.name, untrained.NAME)))]
+        rows = max(most_rows, cutter.layout.lookback)
+        return RunContext(
+            cutter.layout, recipe, self.device, self.seed, saved, self.progress, rows, served
+        )
 
     def _publish(
         self,
         context: RunContext,
-        weights: Mapping[str, float],
         manifest: Manifest,
         sample: ExampleSource,
     ) -> Checkpoint:
@@ -174,10 +184,8 @@ class Run:
             members = {}
             for name, fitter in context.fitters.items():
                 (folder / name).mkdir()
-                record = {"kind": fitter.kind, "folder": name, "weight": weights.get(name, 0)}
-                members[name] = MemberRecord.model_validate(
-                    record | fitter.save(folder / name, sample)
-                )
+                record = manifest.members[name].model_dump() | fitter.save(folder / name, sample)
+                members[name] = MemberRecord.model_validate(record)
             seal(folder, manifest.model_copy(update={"members": members}))
 
         bar = self.progress.add_task("export", total=None)

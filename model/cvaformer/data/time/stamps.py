@@ -70,6 +70,27 @@ def anchor_rows(
     return anchor, offsets.copy()
 
 
+def frequency_of(stamps: Sequence[Stamp], zone: str | None) -> Frequency:
+    """The step between a request's times, found as a table's would be."""
+    return (_frequency_of if len(stamps) <= _MOST_CACHED_ROWS else _frequency_of.__wrapped__)(
+        tuple(stamps), zone
+    )
+
+
+@lru_cache(maxsize=32)
+def _frequency_of(stamps: tuple[Stamp, ...], zone: str | None) -> Frequency:
+    reading = _read(stamps, Frequency("D" if isinstance(stamps[0], str) else "step"), "timestamps")
+    # Hours follow UTC, and days follow the local clock.
+    by_calendar = bool(np.ptp(reading.clock_times % clock.DAY) == 0)
+    local = replace(reading, offsets=None) if by_calendar else reading
+    own = clock.find_zone(zone or "UTC") if zone or local.offsets is not None else None
+    times = zones.localize(local, None if by_calendar else own, by_calendar).unique().sort_values()
+    try:
+        return spacing.place(times, np.zeros(len(times), np.int64), None, sparse=False).frequency
+    except InputError as error:
+        raise InputError(f"timestamps: {str(error).replace('--freq', 'freq')}") from None
+
+
 def format_times(times: pd.Index) -> list[str] | list[int]:
     """ISO 8601 text, with the UTC offset where the zone is known; or integers for steps."""
     if not isinstance(times, pd.DatetimeIndex):

@@ -60,7 +60,7 @@ class Checkpoint:
         label = f"The member {name!r} of {self}"
         folder, every = self.folder / record.folder, map(self.folder.joinpath, self.manifest.files)
         files = [path for path in every if path.is_relative_to(folder)]
-        return StoredMember(label, folder, files, self.manifest.layout, record)
+        return StoredMember(label, folder, files, self.manifest.layout.recent, record)
 
     def verify(self) -> None:
         files = self.manifest.files

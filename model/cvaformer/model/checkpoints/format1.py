@@ -51,6 +51,6 @@ def _recipe(content: dict[str, Any]) -> dict[str, Any]:
     is_paper = old["whole_windows"] if network["sellm"] else not heads
     return {
         "architecture": network["architecture"],
-        "preset": "paper" if is_paper else "default",
+        "preset": "paper" if is_paper else "default" if network["sellm"] else "fast",
         "given": given | {"network": shape},
     }

@@ -69,7 +69,10 @@ class MemberRecord(Record):
 
     kind: str  # its key in `members.MEMBERS`
     folder: str
-    weight: float = 0.0  # in `forecast`
+    weight: float = 0.0  # in `forecast`, on average
+    weights: tuple[tuple[float, ...], ...] | None = None  # (target or 1, step or 1), if they differ
+    gain: float | None = None  # the share of the held-out error that it spares the others
+    milliseconds: float | None = None  # that a window took it in training
     fitted: dict[str, Any] = Field(default_factory=dict)  # what its kind needs to load it
     findings: tuple[str, ...] = ()  # what it learned that a user would want to know
     curves: tuple[CurvePoint, ...] = ()
@@ -82,11 +85,13 @@ class Manifest(Record):
 
     format: int = FORMAT
     created: datetime
+    trained: bool = True  # off for the model `pretrained`, which takes any variables
     layout: Layout
     members: dict[str, MemberRecord]
-    calibration: Calibration
+    calibration: Calibration | None  # None when no rows could be held out
     parts: dict[str, float]  # each part's weight in `forecast`, as users are told it
-    scores: Scores | None  # None when --split left no test rows
+    scores: Scores | None  # None when there were no test rows
+    notes: tuple[str, ...] = ()  # what training had to leave out, and why
     statistics: dict[str, Statistics]
     rows: int  # fitted
     fitted_through: str | int

@@ -92,6 +92,12 @@ class ModelStore:
             raise NotFoundError(f"Model {name!r} has no {which}. Its latest are {versions[-8:]}.")
         return Checkpoint.open(self.folder(name) / str(version))
 
+    def served(self, name: str) -> Checkpoint | None:
+        """The promoted version, if there is one and its manifest is sound."""
+        with suppress(NotFoundError, CheckpointError):
+            return self.open(name)
+        return None
+
     def publish(self, name: str, write: Callable[[Path], None]) -> Checkpoint:
         """Let `write` fill a hidden folder, then make that the next version in one rename."""
         staging = self.folder(name) / f".staging-{uuid.uuid4().hex}"

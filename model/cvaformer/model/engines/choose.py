@@ -32,6 +32,7 @@ class StoredNetwork:
     fast: FastCheck | None
     bfloat16: FastCheck | None
     load_module: Callable[[], Any] | None  # as trained, for torch; None if there is only a graph
+    usual: Precision = "exact"  # what "auto" asks for
 
 
 def open_engine(network: StoredNetwork, runtime: Runtime) -> Engine:
@@ -52,9 +53,11 @@ def _open_on(network: StoredNetwork, runtime: Runtime, device: Device) -> Engine
     possible = ["onnxruntime", "torch"] if network.load_module else ["onnxruntime"]
     names: list[str] = [runtime.engine] if runtime.engine in possible else possible
     if runtime.engine not in ("auto", *possible):
-        logger.warning("%s runs on ONNX Runtime. Train it again to run it on torch.", network.label)
+        logger.warning(
+            "%s runs on ONNX Runtime, since it is stored as a graph alone.", network.label
+        )
     obstacle = None
-    if runtime.precision == "fast":
+    if (network.usual if runtime.precision == "auto" else runtime.precision) == "fast":
         obstacle = _why_not_fast(network, names, device)
         if obstacle is None:
             return _open(network, FAST_ENGINES[device], device, "fast", runtime.threads)
@@ -65,7 +68,7 @@ def _open_on(network: StoredNetwork, runtime: Runtime, device: Device) -> Engine
         except DeviceError as error:
             failures.append(str(error))
             continue
-        if obstacle:
+        if obstacle and runtime.precision == "fast":
             logger.warning("%s runs at exact precision: %s.", network.label, obstacle)
         return opened
     raise DeviceError("; ".join(failures))

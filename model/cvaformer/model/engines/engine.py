@@ -15,6 +15,7 @@ from cvaformer.data.wording import listed
 Device = Literal["auto", "cpu", "cuda"]
 EngineName = Literal["auto", "onnxruntime", "torch"]
 Precision = Literal["exact", "fast"]
+WantedPrecision = Literal["auto", "exact", "fast"]
 
 # While one run is in the engine, another's windows are prepared or laid out. More would only
 # wait for the GIL.
@@ -30,11 +31,12 @@ class Runtime:
 
     device: Device = "auto"
     engine: EngineName = "auto"
-    precision: Precision = "exact"
+    precision: WantedPrecision = "auto"
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        for name, kind in {"device": Device, "engine": EngineName, "precision": Precision}.items():
+        kinds = {"device": Device, "engine": EngineName, "precision": WantedPrecision}
+        for name, kind in kinds.items():
             if (given := getattr(self, name)) not in get_args(kind):
                 raise InputError(f"{name} is {given!r}. Give one of {listed(get_args(kind))}.")
 

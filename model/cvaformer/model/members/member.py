@@ -28,10 +28,11 @@ class Member(ABC):
     reads_future: ClassVar[bool] = False  # the calendar and the known variables
     extras: Set[str] = frozenset()  # outputs that are worth running it for at weight 0
     engine: Engine | None = None
-    cost = 0  # of one window, in tokens: what a variable costs CVAformer
+    cost = 0  # of one window, in tokens: about what a variable costs CVAformer
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
+        self.rows = layout.lookback  # that it reads; any more than these are in `Prepared.raw`
 
     @classmethod
     def load(cls, stored: StoredMember, runtime: Runtime) -> Self:

@@ -118,7 +118,7 @@ class TextualBranch(nn.Module):
         self.gate = nn.Linear(2 * width, width)
 
     def forward(self, time: Tensor) -> tuple[Tensor, Tensor]:
-        """The text tokens, and the gate: near 1 for stable identity, near 0 for fluctuation."""
+        """The text tokens, and the gate: the share of each feature that is the aligned part."""
         invariant = self.invariant(time)
         dynamic = self.dynamic(time - invariant)
         aligned = self.alignment(invariant + self.confounder(time, invariant, dynamic))

@@ -86,3 +86,17 @@ class FittedNetwork(NetworkSettings):
     backbone_config: dict[str, Any]
     backbone_revision: str | None
     word_size: float = 1.0  # the deviation of its word table
+
+
+class FittedPretrained(Record):
+    """What a member needs to know of a pretrained network."""
+
+    source: str
+    revision: str | None
+    patch: int  # steps in one token
+    longest_horizon: int
+    context: int | None = None  # the rows that it reads; None is all of a window's
+
+    def tokens(self, variables: int, rows: int, horizon: int) -> int:
+        """Of one window."""
+        return variables * (-(-rows // self.patch) + 1 + -(-horizon // self.patch))

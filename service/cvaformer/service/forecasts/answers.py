@@ -83,7 +83,7 @@ def _lay_out(
         if "members" in question.extras:
             answer["members"] = {
                 name: {
-                    "weight": forecaster.ensemble.weights[name],
+                    "weight": forecaster.ensemble.mean_weights[name],
                     "forecast": by_target(each[row]),
                 }
                 for name, each in prediction.members.items()

@@ -13,6 +13,7 @@ from prometheus_client import Metric
 from cvaformer.api.errors import NotReadyError
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.wording import listed, quoted
+from cvaformer.model import untrained
 from cvaformer.model.checkpoints.store import ModelStore, Promotion
 from cvaformer.model.engines.engine import DeviceError
 from cvaformer.service.metrics import Metrics
@@ -39,6 +40,10 @@ class Entry:
     promoted: int | None
     served: ServedModel | None  # the promoted version, or the last good one if that is refused
     refused: str | None
+
+    @property
+    def trained(self) -> bool:
+        return self.served.manifest.trained if self.served else self.name != untrained.NAME
 
     def describe(self, model: ServedModel | None = None) -> dict[str, Any]:
         """`schemas.ModelDetails` of that version or of the served one, or else `ModelVersions`."""
@@ -86,7 +91,8 @@ class Catalog:
             return self._settings.default_model
         entries = self.entries
         names = [name for name, entry in entries.items() if entry.served or entry.refused]
-        candidates = names or list(entries)
+        own = [name for name, entry in entries.items() if entry.trained]
+        candidates = [name for name in names if name in own] or own or list(entries)
         return candidates[0] if len(candidates) == 1 else None
 
     def entry(self, name: str | None) -> Entry:
@@ -98,7 +104,10 @@ class Catalog:
             raise NotReadyError(NO_MODEL)
         if name is None:
             raise InputError(f"model is required here. Give one of {listed(list(entries))}.")
-        raise NotFoundError(f"There is no model {quoted(name)}. Models: {listed(list(entries))}.")
+        cure = " Add it with `cvaformer models pull`." * (name == untrained.NAME)
+        raise NotFoundError(
+            f"There is no model {quoted(name)}.{cure} Models: {listed(list(entries))}."
+        )
 
     async def model(self, entry: Entry, version: int | None) -> ServedModel:
         """That version, which is loaded if need be; by default the one being served."""
@@ -125,6 +134,8 @@ class Catalog:
                 labels = {"model": model.name, "version": str(model.version)}
                 unit, size = model.layout.grid.step
                 info.add_sample(info.name, _labels(model), 1)
+                if not entry.trained:
+                    continue
                 age.add_sample(age.name, labels, _data_age(model))
                 step.add_sample(step.name, labels, size * _UNIT_SECONDS.get(unit, 0))
         return gauges

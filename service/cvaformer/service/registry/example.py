@@ -9,11 +9,13 @@ from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.manifest import Statistics
 
 MOST_VALUES = 20_000  # a very wide model gets a short history, to keep /models small
+UNTRAINED_ROWS = 48
 
 
 def example_request(checkpoint: Checkpoint) -> dict[str, Any]:
     manifest, layout = checkpoint.manifest, checkpoint.manifest.layout
     rows = min(layout.lookback, max(layout.min_history, MOST_VALUES // len(layout.variables)))
+    rows = rows if manifest.trained else UNTRAINED_ROWS
     period = layout.season if layout.season > 2 else 12
 
     def waves(names: tuple[str, ...], steps: range) -> dict[str, list[float]]:
@@ -26,7 +28,7 @@ def example_request(checkpoint: Checkpoint) -> dict[str, Any]:
     }
     if layout.known:
         example["future"] = waves(layout.known, range(layout.horizon))
-    return example
+    return example if manifest.trained else example | {"end": rows, "horizon": layout.horizon}
 
 
 def _wave(statistics: Statistics, steps: range, period: int) -> list[float]:

@@ -1,16 +1,22 @@
 """One version of a model: loaded, checked and warm."""
 
+import copy
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+from weakref import WeakValueDictionary
 
 from cvaformer.api.schemas import Extra, ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
+from cvaformer.data.roles import check_roles
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH
 from cvaformer.model.forecaster import Forecaster
+from cvaformer.model.untrained import NAME
 from cvaformer.service.forecasts.answers import answer_all
+from cvaformer.service.forecasts.any_table import Shape
 from cvaformer.service.forecasts.question import Question
 from cvaformer.service.forecasts.window import WindowBuilder
 from cvaformer.service.registry.example import example_request
@@ -37,7 +43,9 @@ class ServedModel:
         self.last_used = time.monotonic()
         self.example = example_request(checkpoint)
         self._builder = WindowBuilder(self.layout, self.manifest.table_options)
-        self._live = settings.live_megabytes > 0
+        # The variables of `pretrained` have no scale or range to be scored and watched by.
+        self.live = settings.live_megabytes > 0 and self.manifest.trained
+        self._shaped: WeakValueDictionary[Shape, Self] = WeakValueDictionary()
         try:
             self.forecaster = Forecaster(
                 checkpoint, settings.device, settings.engine, settings.precision, settings.threads
@@ -53,8 +61,26 @@ class ServedModel:
         self.engine = max(ensemble.engines, key=lambda e: e.precision == "fast", default=_NumPy())
         self.size = self._size(checkpoint)
 
+    def for_request(self, request: ForecastRequest) -> Self:
+        """Itself, or `pretrained` laid out for that request. Like requests share one layout."""
+        if self.manifest.trained:
+            check_roles(self.layout.targets, (), request.targets, None)
+            if request.freq and Frequency.parse(request.freq).step != self.layout.grid.step:
+                raise InputError(f"This model's frequency is {self.layout.grid}. Leave freq out.")
+            return self
+        if (shaped := self._shaped.get(shape := Shape.of(request))) is None:
+            shaped = copy.copy(self)
+            shaped.forecaster = self.forecaster.for_shape(*shape)
+            shaped.layout, shaped.cost = (
+                shaped.forecaster.layout,
+                shaped.forecaster.ensemble.cost(set()),
+            )
+            shaped._builder = WindowBuilder(shaped.layout, self.manifest.table_options)
+            self._shaped[shape] = shaped
+        return shaped
+
     def question(self, request: ForecastRequest) -> Question:
-        return Question.of(request, self._builder, self.forecaster.ensemble, self._live)
+        return Question.of(request, self._builder, self.forecaster.ensemble, self.live)
 
     def trial(self) -> Question:
         """The example, which a sound engine always answers."""
@@ -72,9 +98,10 @@ class ServedModel:
     def details(self) -> dict[str, Any]:
         """This version's part of `schemas.ModelDetails`."""
         of_layout = {"variables", "targets", "known", "mean_targets", "lookback", "horizon"}
-        of_manifest = {"created", "fitted_through", "parts", "scores", "table_options"}
-        return {
+        of_manifest = {"created", "trained", "fitted_through", "parts", "scores", "table_options"}
+        details = {
             "version": self.version,
+            "cost": self.cost,
             **self.layout.model_dump(include=of_layout | {"frequency", "timezone"}),
             "max_horizon": MAX_ROUNDS * self.layout.horizon,
             "point": self.layout.point,
@@ -84,6 +111,11 @@ class ServedModel:
             "precision": self.engine.precision,
             "example": self.example,
         }
+        if not self.manifest.trained:
+            longest = self.manifest.members[NAME].fitted["longest_horizon"]
+            details |= {"variables": [], "targets": [], "horizon": longest}
+            details["max_horizon"] = MAX_ROUNDS * longest
+        return details
 
     def _size(self, checkpoint: Checkpoint) -> int:
         """A member's files take about as much room in memory, of a network its graph's alone."""

@@ -31,8 +31,12 @@ def plan_layout(
     known: tuple[str, ...] = (),
     point: Point | None = None,
     bounds: Mapping[str, Bounds] | None = None,
+    learns: bool = True,
 ) -> Layout:
-    """Everything is read off the training rows, so nothing leaks from those held out."""
+    """Everything is read off the training rows, so nothing leaks from those held out.
+
+    Without `learns`, the table is too short for any member to be fitted to it.
+    """
     if (count := len(table.variables)) > MAX_VARIABLES:
         raise InputError(
             f"The table has {count:,} variables, and a model takes {MAX_VARIABLES:,}. If they are "
@@ -41,8 +45,11 @@ def plan_layout(
     rows = rows_before(table, training_ends)
     traits = Traits(table, targets, rows)
     lengths = training_ends - table.bounds[:-1]
-    lookback = _lookback(lookback, recipe, traits, lengths, horizon)
-    seasons = traits.seasons(lookback)
+    if learns:
+        lookback = _lookback(lookback, recipe, traits, lengths, horizon)
+    else:
+        lookback = most_rows(table, lookback, LONGEST_DEFAULT_LOOKBACK)
+    seasons = traits.seasons(lookback if learns else min(lookback, int(lengths.max())))
     season = seasons[0] if seasons else 1
     uneven = {*traits.intermittent(season), *traits.skewed(season)}
     means = {"auto": [name for name in targets if name in uneven], "mean": targets, "median": ()}
@@ -52,7 +59,8 @@ def plan_layout(
         known=known,
         lookback=lookback,
         horizon=horizon,
-        min_history=max(SHORTEST_LOOKBACK, min(lookback // PADDED, max(2 * season, 12))),
+        min_history=max(SHORTEST_LOOKBACK, learns * min(lookback // PADDED, max(2 * season, 12))),
+        any_length=not learns,
         frequency=table.frequency.alias,
         timezone=table.options.timezone,
         seasons=seasons,
@@ -67,14 +75,20 @@ def plan_layout(
     )
 
 
+def most_rows(table: Table, given: int | None, longest: int = LONGEST_LOOKBACK) -> int:
+    """That a member may read. Histories go on growing, so it is twice what the table has."""
+    # One request must hold a look-back of every variable, and a little besides.
+    servable = min(longest, int(0.99 * MAX_VALUES) // len(table.variables))
+    return max(SHORTEST_LOOKBACK, min(given or 2 * int(np.diff(table.bounds).max()), servable))
+
+
 def _lookback(
     given: int | None, recipe: Recipe, traits: Traits, lengths: Ints, horizon: int
 ) -> int:
     """`lengths` (series,) counts the training rows."""
     rows = int(lengths.max())
     longest = rows - horizon - FEWEST_WINDOWS + 1
-    # One request must hold a look-back of every variable, and a little besides.
-    servable = min(LONGEST_LOOKBACK, int(0.99 * MAX_VALUES) // len(traits.table.variables))
+    servable = most_rows(traits.table, LONGEST_LOOKBACK)
     if given is not None:
         if not SHORTEST_LOOKBACK <= given <= min(longest, servable):
             raise InputError(

@@ -14,7 +14,7 @@ from cvaformer.model.members import MEMBERS
 
 PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
 
-Preset = Literal["default", "paper"]
+Preset = Literal["default", "fast", "paper"]
 Point = Literal["auto", "median", "mean"]
 Config = str | Path | dict[str, Any] | None
 Settings = TypeVar("Settings", bound=Record)
@@ -62,7 +62,10 @@ def load_recipe(architecture: str, preset: str, *configs: Config) -> Recipe:
         raise InputError(f"There is no preset {preset!r}. Presets: {', '.join(presets)}.")
     given = reduce(merged, map(_read, (None, *configs)))
     origin = {"architecture": architecture, "preset": preset, "given": given}
-    recipe = _checked(Recipe, merged(presets[preset], given) | origin)
+    own = dict(presets[preset])
+    # A preset that is `like` another takes its sections, but not its members.
+    base = presets[own.pop("like")] | own if "like" in own else own
+    recipe = _checked(Recipe, merged(base, given) | origin)
     if recipe.members.keys() - MEMBERS.keys() or not any(recipe.members.values()):
         raise InputError(f"Setting members: give a share to some of {listed(list(MEMBERS))}.")
     return recipe

@@ -25,19 +25,25 @@ class Split:
     validation: Ints
     test: Ints
 
+    @property
+    def validates(self) -> bool:
+        return bool((self.validation > self.training).any())
+
+
+def rows_needed(horizon: int, ranges: int) -> int:
+    """To train, and to hold out that many ranges."""
+    return SHORTEST_LOOKBACK + FEWEST_WINDOWS + (1 + ranges) * horizon
+
 
 def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split:
-    """The latest rows of the table; of each series, if they do not share a present."""
+    """The latest rows of the table; of each series, if they do not share a present.
+
+    A short table goes without test rows, and a shorter one without validation rows too.
+    """
     starts, ends = table.bounds[:-1], series_ends(table, targets)
     lengths = ends - starts
-    needed = SHORTEST_LOOKBACK + FEWEST_WINDOWS + 3 * horizon
-    if lengths.max() < needed:
-        longest = (lengths.max() - SHORTEST_LOOKBACK - FEWEST_WINDOWS) // 3
-        cure = f" or use --horizon {longest} or less" if longest > 0 else ""
-        raise InputError(
-            f"The {'longest series' if table.ids else 'table'} has {lengths.max()} rows, and a "
-            f"horizon of {horizon} needs {needed} to train, validate and test. Add rows{cure}."
-        )
+    ranges = sum(lengths.max() >= rows_needed(horizon, count) for count in (1, 2))
+    needed = min(lengths.max(), rows_needed(horizon, ranges))
     held = max(horizon, int(np.median(lengths[lengths >= needed]) * HELD_OUT_SHARE))
     present = ends
     if table.frequency.dated:
@@ -46,7 +52,8 @@ def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split
         behind = -table.frequency.nearest_steps(pd.Index([last.max()]), last)
         if np.mean((behind < held) & (lengths >= needed)) >= FEWEST_LIVE_SHARE:
             present = ends + behind
-    return Split(*(np.clip(present - back * held, starts, ends) for back in (2, 1, 0)))
+    backs = (max(ranges - part, 0) for part in range(3))
+    return Split(*(np.clip(present - back * held, starts, ends) for back in backs))
 
 
 def split_as_given(
@@ -82,6 +89,21 @@ def split_as_given(
             f"rows, and {horizon} test rows or none."
         )
     return split
+
+
+def describe_shortage(split: Split, horizon: int) -> tuple[str, ...]:
+    """What could not be done for lack of rows, if anything."""
+    if (split.test > split.validation).any():
+        return ()
+    ranges, lost = (
+        (2, "The weights and intervals come from held-out rows, but there is no backtest")
+        if split.validates
+        else (1, "Nothing was learned from it or backtested, and the intervals are not calibrated")
+    )
+    return (
+        f"The table is short for a horizon of {horizon}. {lost}. "
+        f"That takes {rows_needed(horizon, ranges):,} rows of a series.",
+    )
 
 
 def rows_before(table: Table, stops: Ints) -> Ints:

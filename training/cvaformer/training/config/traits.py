@@ -7,7 +7,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Bounds
 from cvaformer.data.review import LARGEST_VALUE
 from cvaformer.data.table import Table
-from cvaformer.data.vocabulary import CELSIUS, PERCENT, mentions
+from cvaformer.data.vocabulary import PERCENT, is_temperature, mentions
 from cvaformer.data.wording import quoted
 from cvaformer.model.checkpoints.manifest import Statistics
 
@@ -43,7 +43,7 @@ class Traits:
         found: dict[str, Bounds] = {}
         for name, values in zip(self.targets, self.values.T, strict=True):
             known = values[~np.isnan(values)]
-            may_cross = (mentions(name, CELSIUS) or "°" in name) and not often_zero(known)
+            may_cross = is_temperature(name) and not often_zero(known)
             if not len(known) or known.min() < 0 or may_cross:
                 continue
             top = 1.0 if NEAR_TOP <= known.max() <= 1 else 100.0

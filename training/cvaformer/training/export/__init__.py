@@ -1,1 +1,1 @@
-"""From a torch network to the files that are served."""
+"""Writing what was fitted, and checking that it computes the same."""

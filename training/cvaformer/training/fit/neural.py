@@ -2,20 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 
 from cvaformer.data.record import Record
 from cvaformer.model.checkpoints.checkpoint import StoredMember
 from cvaformer.model.engines.torch_engine import TorchEngine
+from cvaformer.model.export.weights import write_weights
 from cvaformer.model.members.member import Member
 from cvaformer.model.members.neural import NetworkMember
 from cvaformer.training.config.stages import Stage
 from cvaformer.training.export.graphs import write_graphs
 from cvaformer.training.export.precision import check_bfloat16
-from cvaformer.training.export.weights import write_weights
 from cvaformer.training.fit.fitter import Fitter, RunContext
 from cvaformer.training.fit.loop import Loop
 from cvaformer.training.fit.objectives.objective import Objective
@@ -24,7 +25,17 @@ from cvaformer.training.samples.examples import ExampleSource
 REFIT_RATE = 0.5  # of the stage's learning rate: the weights are already near their place
 
 
+class Phase(NamedTuple):
+    """One run of the training loop."""
+
+    name: str
+    stage: Stage
+    objective_type: type[Objective]
+    time_share: float = 1.0  # of its fitter's
+
+
 class NetworkFitter(Fitter, ABC):
+    learns = True
     member_type: ClassVar[type[NetworkMember]]
     objective_type: ClassVar[type[Objective]]
     stage_name: ClassVar[str]  # the field of `Settings` that holds its stage
@@ -48,18 +59,25 @@ class NetworkFitter(Fitter, ABC):
         """A new network, and what `member_type.build` needs to build it again."""
 
     def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
-        loop = self._loop(self.stage_name, self.stage, training, validation)
-        loop.run(seconds)
-        self.curves += tuple(loop.curve)
+        for phase in self.phases():
+            loop = self._loop(phase, training, validation)
+            loop.run(seconds * phase.time_share)
+            self.curves += tuple(loop.curve)
 
     def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
-        """For a share of the steps that did best before."""
-        own = (point for point in self.curves if point.stage == self.stage_name)
-        best = min(own, key=lambda point: point.validation_loss)
-        if steps := math.ceil(best.step * self.stage.refit * weight):
-            rate = self.stage.learning_rate * REFIT_RATE
-            gentler = self.stage.model_copy(update={"learning_rate": rate})
-            self._loop(f"refit {self.stage_name}", gentler, everything, None, steps).run(seconds)
+        """Each phase again, for a share of the steps that did best before."""
+        for phase in self.phases():
+            own = (point for point in self.curves if point.stage == phase.name)
+            best = min(own, key=lambda point: point.validation_loss)
+            if steps := math.ceil(best.step * self.stage.refit * weight):
+                rate = phase.stage.learning_rate * REFIT_RATE
+                gentler = phase.stage.model_copy(update={"learning_rate": rate})
+                again = phase._replace(name=f"refit {phase.name}", stage=gentler)
+                self._loop(again, everything, None, steps).run(seconds * phase.time_share)
+
+    def phases(self) -> Iterator[Phase]:
+        """Each is trained before the next is asked for."""
+        yield Phase(self.stage_name, self.stage, self.objective_type)
 
     def member(self) -> Member:
         return self.member_type(self.layout, TorchEngine(self.network, self.context.device))
@@ -72,13 +90,11 @@ class NetworkFitter(Fitter, ABC):
 
     def _loop(
         self,
-        name: str,
-        stage: Stage,
+        phase: Phase,
         training: ExampleSource,
         validation: ExampleSource | None,
         steps: int | None = None,
-        objective_type: type[Objective] | None = None,
     ) -> Loop:
         torch.manual_seed(self.context.seed)  # an objective may have weights of its own
-        objective = (objective_type or self.objective_type)(self.network, stage)
-        return Loop(name, stage, objective, training, validation, self.context, steps)
+        objective = phase.objective_type(self.network, phase.stage)
+        return Loop(phase.name, phase.stage, objective, training, validation, self.context, steps)

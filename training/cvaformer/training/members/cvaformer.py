@@ -1,5 +1,6 @@
 """Fitting CVAformer."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
 from cvaformer.training.config.stages import BranchStage
 from cvaformer.training.fit.backbones import start_network
-from cvaformer.training.fit.neural import NetworkFitter
+from cvaformer.training.fit.neural import NetworkFitter, Phase
 from cvaformer.training.fit.objectives.branches import BranchObjective, EmbeddingObjective
 from cvaformer.training.samples.examples import ExampleSource
 
@@ -34,24 +35,17 @@ class CVAformerFitter(NetworkFitter):
         given = self.context.recipe.given.get("network", ())
         return start_network(CVAformer, self.layout, settings.network, given)
 
-    def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
-        if self.stage.warm_up:
-            self._warm_up(training, validation, seconds * WARM_UP_TIME)
-            seconds *= 1 - WARM_UP_TIME
-        super().fit(training, validation, seconds)
-
-    def _warm_up(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
-        stage = self.stage
-        longer = {
-            "learning_rate": stage.learning_rate * WARM_UP_RATE,
-            "round_steps": stage.round_steps and stage.round_steps * stage.warm_up,
-            "passes": stage.passes * stage.warm_up,
-        }
-        stage = stage.model_copy(update=longer)
-        loop = self._loop("embedding", stage, training, validation, None, EmbeddingObjective)
-        loop.run(seconds)
-        self.curves = tuple(loop.curve)
-        self.network.textual_head.load_state_dict(self.network.temporal_head.state_dict())
+    def phases(self) -> Iterator[Phase]:
+        stage, share = self.stage, WARM_UP_TIME if self.stage.warm_up else 0
+        if stage.warm_up:
+            longer = {
+                "learning_rate": stage.learning_rate * WARM_UP_RATE,
+                "round_steps": stage.round_steps and stage.round_steps * stage.warm_up,
+                "passes": stage.passes * stage.warm_up,
+            }
+            yield Phase("embedding", stage.model_copy(update=longer), EmbeddingObjective, share)
+            self.network.textual_head.load_state_dict(self.network.temporal_head.state_dict())
+        yield Phase(self.stage_name, stage, BranchObjective, 1 - share)
 
     def save(self, folder: Path, sample: ExampleSource) -> dict[str, Any]:
         """The attention map is stored too, so that a report needs no torch."""

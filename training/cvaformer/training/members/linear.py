@@ -19,8 +19,12 @@ PENALTIES = np.logspace(-5, 1.5, 14)  # as shares of the inputs' mean square
 
 
 class RidgeFitter(Fitter):
+    learns = True
+
     def __init__(self, kind: str, context: RunContext, parent: StoredMember | None = None) -> None:
         super().__init__(kind, context)
+        self.weights = np.zeros((self.layout.lookback, self.layout.horizon), np.float32)
+        self.penalty = float(PENALTIES[-1])
         if parent:
             self.weights = Linear.load(parent, Runtime()).weights
             self.penalty = parent.record.fitted["penalty"]

@@ -3,18 +3,17 @@
 import math
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from cvaformer.data.arrays import Floats
-from cvaformer.data.errors import InputError, NotFoundError
+from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
 from cvaformer.data.wording import listed
 from cvaformer.evaluation.unseen import unseen_rows
 from cvaformer.evaluation.verdict import FEW_WINDOWS
-from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
+from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.manifest import Manifest, Scores, Statistics
 from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training.publish.provenance import is_before
@@ -60,19 +59,17 @@ def promote_if_safe(store: ModelStore, checkpoint: Checkpoint, table: Table) -> 
 
 def no_new_rows(store: ModelStore, checkpoint: Checkpoint) -> str | None:
     """A warning, if the table ends where the served version's did."""
-    with suppress(NotFoundError, CheckpointError):
-        served = store.open(checkpoint.name)
-        if (last := served.manifest.used_through) == checkpoint.manifest.used_through:
-            return f"Warning: the table has no new rows. It ends at {last}, as it did for {served}."
+    served = store.served(checkpoint.name)
+    if served and (last := served.manifest.used_through) == checkpoint.manifest.used_through:
+        return f"Warning: the table has no new rows. It ends at {last}, as it did for {served}."
     return None
 
 
 def _objections(store: ModelStore, checkpoint: Checkpoint, table: Table) -> Iterator[str]:
     if store.promotion(checkpoint.name).rolled_back:
         yield "A rollback is in force until the next `cvaformer models promote`."
-    try:
-        served = store.open(checkpoint.name)
-    except (NotFoundError, CheckpointError):
+    served = store.served(checkpoint.name)
+    if not served or not served.manifest.trained:
         return  # anything is better than nothing
     old, new = served.manifest, checkpoint.manifest
     if changes := list(_layout_changes(old.layout, new.layout)):

@@ -45,8 +45,9 @@ class ExampleSource(WindowSet):
     @property
     def horizons(self) -> float:
         """About how many independent ones its windows hold, as neighbouring windows overlap."""
-        series = len(np.unique(self.cutter.series_of(self.origins)))
-        return series + (len(self.origins) - series) / self.cutter.layout.horizon
+        horizon, series = self.cutter.layout.horizon, self.cutter.series_of(self.origins)
+        apart = np.where(np.diff(series) == 0, np.diff(self.origins), horizon)
+        return float(1 + apart.clip(max=horizon).sum() / horizon)
 
     def few(self, tokens: int) -> Examples:
         """One batch of about that many tokens, spread over the range."""

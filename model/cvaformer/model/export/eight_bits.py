@@ -20,20 +20,20 @@ LARGEST_WEIGHT = 63
 RUNTIME_OPERATORS = "com.microsoft"
 
 
-def to_eight_bits(model: ir.Model) -> bool:
-    """Change the model in place. False if it has no product large enough to gain."""
+def to_eight_bits(model: ir.Model, rounded: slice = slice(None)) -> bool:
+    """Change those of the model's large products in place. False if it has none."""
     graph = model.graph
     if all(_weights(node) is None for node in graph):
         return False
     # Some matrices are themselves computed from weights.
     fold_constants(model, input_size_limit=2**30, output_size_limit=2**30)
     graph.opset_imports[RUNTIME_OPERATORS] = 1
-    for node in list(graph):
-        if (weights := _weights(node)) is not None:
-            nodes = _integer_product(graph, node, weights)
-            ir.convenience.replace_nodes_and_values(
-                graph, node, [node], nodes, node.outputs, nodes[-1].outputs
-            )
+    products = [(node, weights) for node in graph if (weights := _weights(node)) is not None]
+    for node, weights in products[rounded]:
+        nodes = _integer_product(graph, node, weights)
+        ir.convenience.replace_nodes_and_values(
+            graph, node, [node], nodes, node.outputs, nodes[-1].outputs
+        )
     RemoveUnusedNodesPass()(model)
     NameFixPass()(model)
     return True

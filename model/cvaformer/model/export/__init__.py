@@ -1,0 +1,1 @@
+"""From a torch network to the graphs that are served."""

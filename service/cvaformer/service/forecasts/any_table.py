@@ -1,0 +1,56 @@
+"""What a request to the model `pretrained` says of its table, which a trained model would know."""
+
+from typing import NamedTuple, Self
+
+from cvaformer.api.schemas import ForecastRequest
+from cvaformer.data.any_table import NEEDS_HORIZON
+from cvaformer.data.errors import InputError
+from cvaformer.data.time import clock
+from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.time.stamps import anchor_rows, frequency_of
+from cvaformer.data.wording import listed
+
+
+class Shape(NamedTuple):
+    """Requests of the same shape can share a batch."""
+
+    variables: tuple[str, ...]
+    targets: tuple[str, ...]
+    known: tuple[str, ...]
+    rows: int  # rounded up to a power of two
+    horizon: int
+    frequency: str
+
+    @classmethod
+    def of(cls, request: ForecastRequest) -> Self:
+        if request.horizon is None:
+            raise InputError(NEEDS_HORIZON)
+        variables, known = tuple(request.history), tuple(request.future or ())
+        if absent := sorted({*known, *(request.targets or ())} - {*variables}):
+            raise InputError(f"history lacks {listed(absent, 3)}. Give the past of every variable.")
+        if both := sorted({*known} & {*(request.targets or ())}):
+            raise InputError(f"{listed(both, 3)} cannot be in both targets and future.")
+        wanted = {*(request.targets or variables)} - {*known}
+        if not wanted:
+            raise InputError("history needs a variable to forecast, which future does not hold.")
+        frequency, rows = _frequency(request), max(map(len, request.history.values()))
+        if request.timestamps:
+            if request.timezone:
+                clock.find_zone(request.timezone)
+            rows = 1 - int(anchor_rows(request.timestamps, frequency, request.timezone)[1].min())
+        targets = tuple(name for name in variables if name in wanted)
+        rows = 1 << (rows - 1).bit_length()
+        return cls(variables, targets, known, rows, request.horizon, frequency.alias)
+
+
+def _frequency(request: ForecastRequest) -> Frequency:
+    if request.freq:
+        return Frequency.parse(request.freq)
+    if request.timestamps:
+        return frequency_of(request.timestamps, request.timezone)
+    if isinstance(request.end, str):
+        raise InputError(
+            'end does not say how far apart the rows are. Add freq, such as "h", "D" or "MS", '
+            "or send timestamps."
+        )
+    return Frequency("step")
