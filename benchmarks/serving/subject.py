@@ -17,12 +17,13 @@ import pandas as pd
 
 from cvaformer.data.arrays import Floats
 from cvaformer.data.layout import Layout
-from cvaformer.data.prepare import prepare
+from cvaformer.data.prepare import Prepared, prepare
 from cvaformer.data.windows import Windows
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
+from cvaformer.model.members.neural import EngineMember
 from cvaformer.model.pipeline import TOKENS_A_RUN
 from cvaformer.service.forecasting import BATCH_TOKENS
 
@@ -86,7 +87,7 @@ def deviations_between(answer: Mapping[str, Any], expected: Floats, request: Any
     return float((np.abs(values - expected).max(axis=(1, 2)) / np.fmax(deviations, 1e-300)).max())
 
 
-def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
+def random_inputs(layout: Layout, windows: int) -> Prepared:
     random = np.random.default_rng(0)
     batch = Windows(
         random.normal(size=(windows, len(layout.columns), layout.lookback)),
@@ -94,14 +95,16 @@ def random_inputs(layout: Layout, windows: int) -> dict[str, Any]:
         np.full((windows, layout.lookback + layout.horizon), np.nan),
         np.full(windows, None),
     )
-    return prepare(layout, batch).inputs
+    return prepare(layout, batch)
 
 
-def _run_engines(forecaster: Forecaster, inputs: Mapping[str, Any]) -> None:
+def _run_engines(forecaster: Forecaster, windows: Prepared) -> None:
     """Those that a request with the default `include` runs."""
     for member in forecaster.ensemble.running({"branches", "gate"}).values():
-        if member.engine:
-            member.engine.run(inputs)
+        if isinstance(member, EngineMember):
+            member.engine.run(windows.inputs)
+        else:
+            member.predict(windows, {"quantiles"})
 
 
 def engine_seconds(forecaster: Forecaster, windows: int, seconds: float) -> float:

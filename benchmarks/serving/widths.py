@@ -46,10 +46,11 @@ def made_up_rows(checkpoint: Checkpoint, layout: Layout, rows: int) -> pd.DataFr
 
 def _write(folder: Path, original: Checkpoint, variables: int) -> None:
     old, names = original.manifest, tuple(f"v{index}" for index in range(variables))
+    if old.layout.known:
+        raise SystemExit("Only a model with no known variables can be widened.")
     changes = {
         "variables": names,
         "targets": names,
-        "known": (),
         "bounds": {},
         "seen_bounds": {},
         "mean_targets": (),
@@ -58,13 +59,13 @@ def _write(folder: Path, original: Checkpoint, variables: int) -> None:
     layout = Layout(**old.layout.model_dump() | changes)
     table = read_table(made_up_rows(original, layout, layout.lookback + layout.horizon + 1))
     origins = layout.lookback - 1 + np.arange(2)
-    validation = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
-    members = dict(old.members)
+    validation = ExampleSource(WindowCutter(table, layout.recent), origins, layout.scales[None])
+    members = {name: m.model_copy(update={"weights": None}) for name, m in old.members.items()}
     for name, record in old.members.items():
         kind, stored = MEMBERS[record.kind], original.member(name)
         if issubclass(kind, NetworkMember):
             fitted = record.fitted | ({"leads": []} if "leads" in record.fitted else {})
-            network = kind.build(layout, fitted).eval()
+            network = kind.build(layout.recent, fitted).eval()
             shapes = {key: tensor.shape for key, tensor in network.state_dict().items()}
             weights = kind.load_module(stored).state_dict().items()
             network.load_state_dict(
@@ -73,7 +74,7 @@ def _write(folder: Path, original: Checkpoint, variables: int) -> None:
             (folder / name).mkdir()
             write_weights(folder / name, network)
             fast = write_graphs(folder / name, network, validation)
-            members[name] = record.model_copy(update={"fitted": fitted, "fast": fast})
+            members[name] = members[name].model_copy(update={"fitted": fitted, "fast": fast})
         elif stored.folder.is_dir():
             shutil.copytree(stored.folder, folder / name)
     changes = {

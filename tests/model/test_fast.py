@@ -9,7 +9,7 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster
 from cvaformer.model.engines.engine import FAST_GRAPH
 from cvaformer.model.engines.onnx_engine import OnnxEngine
-from cvaformer.training.export import eight_bits
+from cvaformer.model.export import eight_bits
 from cvaformer.training.export import graphs as export
 from tests.tiny import CONFIGS, train_tiny
 

@@ -195,7 +195,8 @@ def test_over_http_it_takes_any_variables_and_is_never_the_default(service):
         ({"future": {"a": [1]}}, "needs a variable to forecast"),
         ({"history": {}}, "needs a variable to forecast"),
         ({"history": {"a": []}}, "has no rows"),
-        ({"history": {str(n): [1] * 2048 for n in range(300)}}, "limit is 32,768"),
+        ({"history": {str(n): [1] * 2048 for n in range(300)}}, "limit is 20,000"),
+        ({"history": {str(n): [1] * 9 for n in range(4096)}}, "limit is 1,464"),
         ({"model": "site", "freq": "D"}, "frequency is h"),
     ],
 )

@@ -13,12 +13,19 @@ from hypothesis import strategies as st
 
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import ForecastWarning
+from cvaformer.data.prepare import prepare
+from cvaformer.data.review import set_aside_wild
+from cvaformer.data.screening import Screening
+from cvaformer.data.windows import Windows
 from cvaformer.evaluation.verdict import describe_training
 from cvaformer.model import Forecaster
 from cvaformer.model.engines.onnx_engine import OnnxEngine
+from cvaformer.model.members.smoothing import Smoothing
+from cvaformer.model.quantiles import HIGH, LOW
 from cvaformer.training import train
 from cvaformer.training.combine.weights import Errors, choose_weights
 from cvaformer.training.export.trees import trees_graph
+from tests.layouts import plain_layout
 from tests.tiny import CONFIGS, THOROUGH, skip_export, train_tiny
 
 KEPT = CONFIGS["default"] | {"pretrained": {"least_gain": -1e9}}
@@ -173,3 +180,33 @@ def test_retraining_keeps_the_served_preset(models, site, backbone, tmp_path, mo
     again = train(site, 12, name="site", models=tmp_path, **arguments)
     assert again.manifest.recipe["preset"] == "fast"
     assert "Keeping the preset `fast` of site:1" in capsys.readouterr().err
+
+
+def test_a_new_id_does_not_take_a_short_tables_validation_rows(fit):
+    days, random = pd.date_range(end="2024-01-01", periods=41), np.random.default_rng(0)
+    series = {name: pd.DataFrame({"y": random.random(40)}, days[:-1]) for name in "abcde"}
+    series["new"] = pd.DataFrame({"y": random.random(3)}, days[-3:])
+    table = pd.concat(series, names=["id", "day"]).reset_index()
+    assert fit(table, horizon=14).checkpoint.manifest.calibration
+
+
+@pytest.mark.parametrize("gap", [0, 59, 100, 192, 400])
+def test_smoothing_keeps_its_level_and_its_doubt_over_a_gap(gap):
+    layout = plain_layout("a", lookback=672, horizon=12).changed(seasons=(24,))
+    past = np.random.default_rng(0).normal(1000, 15, (1, 1, 672))
+    past[..., 672 - gap :] = np.nan
+    windows = Windows(past, np.empty((1, 0, 12)), np.full((1, 684), np.nan), np.array([None]))
+    found = Smoothing(layout, 672).predict(prepare(layout, windows), {"quantiles"})
+    assert np.abs(found.forecast - 1000).max() < 20
+    assert 25 < (found.quantiles[..., HIGH] - found.quantiles[..., LOW]).mean() < 70
+
+
+def test_a_long_look_back_hides_no_wild_value():
+    layout = plain_layout("a", lookback=96, horizon=12).changed(screening=Screening()).reading(2048)
+    past = np.linspace(20, 1000, 2048)[None, None]
+    past[..., [100, -6]] = 65535, 3000
+    windows = Windows(past, np.empty((1, 0, 12)), np.full((1, 2060), np.nan), np.array([None]))
+    assert np.isnan(set_aside_wild(layout, windows)[0].past[0, 0]).nonzero()[0].tolist() == [
+        100,
+        2042,
+    ]

@@ -119,12 +119,17 @@ def set_aside_wild(layout: Layout, windows: Windows) -> tuple[Windows, dict[int,
     if layout.screening is None:
         return windows, {}
     values = _whole(layout, windows)
-    wild = layout.screening.find(values, layout.columns)
-    rest = (
-        np.where(wild[..., : layout.lookback], np.nan, windows.past) if wild.any() else windows.past
-    )
-    cycle = max(layout.grid.seasons, default=0)
-    wild[..., : layout.lookback] |= layout.screening.find_jumps(rest, layout.columns, cycle)
+    # The recent rows are judged among themselves, as in training. A longer look-back has a wider
+    # range, in which a wild value could hide.
+    first, stop = layout.lookback - layout.recent.lookback, layout.lookback
+    wild = layout.screening.find(values[..., first:], layout.columns)
+    if first:
+        wild = np.concatenate(
+            [layout.screening.find(values, layout.columns)[..., :first], wild], -1
+        )
+    recent, found = windows.past[..., first:], wild[..., first:stop]
+    rest = np.where(found, np.nan, recent) if found.any() else recent
+    found |= layout.screening.find_jumps(rest, layout.columns, max(layout.grid.seasons, default=0))
     if not wild.any():
         return windows, {}
     told = {

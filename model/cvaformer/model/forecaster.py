@@ -28,6 +28,8 @@ from cvaformer.model.members.pretrained import LONGEST_CONTEXT, Pretrained
 from cvaformer.model.pipeline import Pipeline, Query
 from cvaformer.model.quantiles import as_levels
 
+MOST_TOKEN_PAIRS = 6_000_000  # each token attends to every variable, and a pair takes 100 bytes
+
 
 class Forecaster:
     def __init__(
@@ -93,10 +95,11 @@ class Forecaster:
         if not 1 <= horizon <= MAX_ROUNDS * longest:
             raise InputError(f"horizon must be from 1 to {MAX_ROUNDS * longest} for this model.")
         size = min(max(rows, FEWEST_VALUES), LONGEST_CONTEXT), min(horizon, longest)
-        if (tokens := member.fitted.tokens(len(variables), *size)) > MAX_TOKENS:
+        most = min(MAX_TOKENS, MOST_TOKEN_PAIRS // len(variables))
+        if (tokens := member.fitted.tokens(len(variables), *size)) > most:
             raise InputError(
                 f"{len(variables):,} variables would cost {tokens:,} tokens, and the limit is "
-                f"{MAX_TOKENS:,}. If they are series of one kind, give them an id column."
+                f"{most:,} for so many. If they are series of one kind, give them an id column."
             )
         shaped = copy.copy(self)
         shaped.layout = untrained_layout(variables, targets, known, *size, frequency, timezone)

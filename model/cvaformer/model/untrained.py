@@ -96,7 +96,11 @@ def _export(source: str, revision: str | None, folder: Path) -> None:
         raise_if_passing(error, message)
         raise InputError(message) from error
     (folder / NAME).mkdir()
-    seal(folder, _manifest(export_pretrained(network, folder / NAME)))
+    try:
+        member = export_pretrained(network, folder / NAME)
+    except RuntimeError as error:
+        raise InputError(f"Cannot export the pretrained model {source!r}. {error}") from error
+    seal(folder, _manifest(member))
 
 
 def _manifest(member: MemberRecord) -> Manifest:

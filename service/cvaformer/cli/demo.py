@@ -1,11 +1,13 @@
 """`cvaformer demo`"""
 
 import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cvaformer.cli.flags import MODELS, DeviceFlag, ModelsFlag
+from cvaformer.cli.models import pull
 from cvaformer.cli.threads import let_idle_threads_sleep
 from cvaformer.data.errors import InputError
 
@@ -13,7 +15,7 @@ from cvaformer.data.errors import InputError
 def demo(
     models: ModelsFlag = MODELS,
     if_empty: Annotated[
-        bool, typer.Option("--if-empty", help="Do nothing if the folder holds a model of yours.")
+        bool, typer.Option("--if-empty", help="Train nothing if the folder has a trained model.")
     ] = False,
     backbone: Annotated[str | None, typer.Option(help="A GPT-2 model's hub id or folder.")] = None,
     device: DeviceFlag = "auto",
@@ -22,8 +24,10 @@ def demo(
     from cvaformer.model import untrained
     from cvaformer.model.checkpoints.store import ModelStore
 
-    store = ModelStore(models)
-    if if_empty and store.names() not in ([], [untrained.NAME]):
+    names = ModelStore(models).names()
+    if if_empty and names not in ([], [untrained.NAME]):
+        if "demo" in names and untrained.NAME not in names:
+            _add_pretrained(models)
         return
     let_idle_threads_sleep()
 
@@ -32,10 +36,7 @@ def demo(
 
     checkpoint, table, request = train_demo(models, backbone, device)
     typer.echo(describe_training(checkpoint))
-    try:
-        typer.echo(describe_training(untrained.pull(store)))
-    except (InputError, OSError) as error:
-        typer.echo(f"The model `pretrained` was not added. {error}", err=True)
+    _add_pretrained(models)
     serve = "cvaformer serve" + (
         "" if models == MODELS else f" --models {shlex.quote(str(models))}"
     )
@@ -45,3 +46,11 @@ def demo(
         "curl http://127.0.0.1:8000/forecast -H 'Content-Type: application/json' "
         f"-d {shlex.quote(f'@{request}')}"
     )
+
+
+def _add_pretrained(models: Path) -> None:
+    """The demo is of use without it."""
+    try:
+        pull(models)
+    except (InputError, OSError) as error:
+        typer.echo(f"The model `pretrained` was not added. {error}", err=True)

@@ -89,6 +89,7 @@ def train(
         layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
         _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
         horizon, targets, known = old.horizon, old.targets, old.known
+        bounds = bounds or (None if _can_continue(parent) else old.bounds)
         rows_read = None if old.any_length else old.lookback
         own = {"lookback": rows_read, "point": old.point.replace("mixed", "auto")}
         recipe = load_recipe(

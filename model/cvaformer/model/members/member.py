@@ -5,11 +5,16 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
+import numpy as np
+
 from cvaformer.data.arrays import Floats
 from cvaformer.data.layout import Layout
 from cvaformer.data.prepare import Prepared
 from cvaformer.model.checkpoints.checkpoint import StoredMember
 from cvaformer.model.engines.engine import Engine, Runtime
+from cvaformer.model.quantiles import MIDDLE, NORMAL_SCORES
+
+FEWEST_VALUES = 8
 
 
 @dataclass(frozen=True)
@@ -41,3 +46,17 @@ class Member(ABC):
     @abstractmethod
     def predict(self, windows: Prepared, wanted: Set[str]) -> MemberForecast:
         """One horizon. Beside `forecast`, it need only give the fields that are `wanted`."""
+
+    def unless_blind(self, windows: Prepared, found: MemberForecast) -> MemberForecast:
+        """For a member that may read fewer rows than the others: where those hold next to no
+        value, the window's mean and deviation stand in for what it `found`.
+        """
+        if self.rows >= windows.past.shape[-1] or found.quantiles is None:
+            return found
+        own = windows.past[:, : len(self.layout.targets), -self.rows :]
+        blind = (~np.isnan(own)).sum(axis=-1, keepdims=True) < FEWEST_VALUES
+        if not blind.any():
+            return found
+        usual = windows.restore(np.broadcast_to(NORMAL_SCORES, found.quantiles.shape))
+        forecast = np.where(blind, usual[..., MIDDLE], found.forecast)
+        return MemberForecast(forecast, np.where(blind[..., None], usual, found.quantiles))

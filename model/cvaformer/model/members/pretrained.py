@@ -55,7 +55,7 @@ class Pretrained(Member):
         forecast = quantiles[..., MIDDLE]
         if layout.mean_targets:
             forecast = np.where(layout.by_mean[:, None], mean_of_quantiles(quantiles), forecast)
-        return MemberForecast(forecast, quantiles)
+        return self.unless_blind(windows, MemberForecast(forecast, quantiles))
 
     def quantiles(self, past: Floats, future: Floats) -> Floats:
         """(window, variable, step, LEVELS) from two (window, variable, row), with NaN for gaps."""

@@ -53,7 +53,7 @@ class Smoothing(Member):
         spare = (count + fitted) / np.maximum(count - fitted, 1)
         variance = spare * error * (1 + (steps - 1) * rate**2) + np.square(slope_doubt * steps)
         quantiles = forecast[..., None] + np.sqrt(variance)[..., None] * NORMAL_SCORES
-        return MemberForecast(forecast, quantiles)
+        return self.unless_blind(windows, MemberForecast(forecast, quantiles))
 
 
 def _slope(past: Floats, season: int) -> tuple[Floats, Floats]:
@@ -90,16 +90,16 @@ def _profile(past: Floats, season: int) -> Floats:
 
 def _level(rest: Floats) -> tuple[Floats, Floats, Floats]:
     """Three of (..., 1): the latest level, its rate, and its mean squared error a step ahead."""
-    seen = ~np.isnan(rest)
-    values = np.nan_to_num(rest)
-    recent = slice(-FEWEST_ROWS, None)
-    weights = _smoothers(values[..., recent].shape[-1])
+    # The latest values, closed up over any gaps.
+    order = np.argsort(~np.isnan(rest), axis=-1, kind="stable")[..., -FEWEST_ROWS:]
+    rest = np.take_along_axis(rest, order, axis=-1)
+    seen, values, weights = ~np.isnan(rest), np.nan_to_num(rest), _smoothers(rest.shape[-1])
     support, sums = (
-        (part[..., recent] @ weights).reshape(*rest.shape[:-1], len(RATES), -1)
+        (part @ weights).reshape(*rest.shape[:-1], len(RATES), -1)
         for part in (seen.astype(float), values)
     )
     levels = np.where(support > 0, sums / np.maximum(support, 1e-300), np.nan)  # (..., rate, row)
-    errors = mean_of_known(np.square(rest[..., None, recent][..., 1:] - levels[..., :-1]))[..., 0]
+    errors = mean_of_known(np.square(rest[..., None, 1:] - levels[..., :-1]))[..., 0]
     # Rates that did about as well as the best one count too, so that the forecast never jumps.
     votes = (
         _share(errors.min(axis=-1, keepdims=True), errors - errors.min(-1, keepdims=True))

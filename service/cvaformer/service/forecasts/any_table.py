@@ -10,6 +10,8 @@ from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.time.stamps import anchor_rows, frequency_of
 from cvaformer.data.wording import listed
 
+ROUNDING = 64
+
 
 class Shape(NamedTuple):
     """Requests of the same shape can share a batch."""
@@ -17,7 +19,7 @@ class Shape(NamedTuple):
     variables: tuple[str, ...]
     targets: tuple[str, ...]
     known: tuple[str, ...]
-    rows: int  # rounded up to a power of two
+    rows: int  # rounded up
     horizon: int
     frequency: str
 
@@ -39,7 +41,7 @@ class Shape(NamedTuple):
                 clock.find_zone(request.timezone)
             rows = 1 - int(anchor_rows(request.timestamps, frequency, request.timezone)[1].min())
         targets = tuple(name for name in variables if name in wanted)
-        rows = 1 << (rows - 1).bit_length()
+        rows = -(-rows // ROUNDING) * ROUNDING
         return cls(variables, targets, known, rows, request.horizon, frequency.alias)
 
 

@@ -109,7 +109,9 @@ class Monitor:
             return
         layout = checkpoint.manifest.layout
         targets = layout.columns[: len(layout.targets)]
-        curves = scoring.all_curves(layout, batch.past, batch.curves)
+        curves = scoring.all_curves(
+            layout, batch.past[..., -layout.recent.lookback :], batch.curves
+        )
         actuals = batch.past[:, : len(targets)].transpose(0, 2, 1)
         due: dict[LiveCounters, list[tuple[Floats, Floats]]] = defaultdict(list)
         for row, id_, anchor, horizon in batch.scorable:

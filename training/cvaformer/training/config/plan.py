@@ -47,6 +47,8 @@ def plan_layout(
     lengths = training_ends - table.bounds[:-1]
     if learns:
         lookback = _lookback(lookback, recipe, traits, lengths, horizon)
+    elif lookback is not None and lookback < SHORTEST_LOOKBACK:
+        raise InputError(f"--lookback must be {SHORTEST_LOOKBACK} or more.")
     else:
         lookback = most_rows(table, lookback, LONGEST_DEFAULT_LOOKBACK)
     seasons = traits.seasons(lookback if learns else min(lookback, int(lengths.max())))

@@ -50,7 +50,7 @@ def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split
         # Testing a stopped id on dates that others train on would let a shared shock leak.
         last = table.times[ends - 1]
         behind = -table.frequency.nearest_steps(pd.Index([last.max()]), last)
-        if np.mean((behind < held) & (lengths >= needed)) >= FEWEST_LIVE_SHARE:
+        if np.mean((behind <= held - horizon) & (lengths >= needed)) >= FEWEST_LIVE_SHARE:
             present = ends + behind
     backs = (max(ranges - part, 0) for part in range(3))
     return Split(*(np.clip(present - back * held, starts, ends) for back in backs))

@@ -1,5 +1,6 @@
 """Fitting the boosted trees with LightGBM."""
 
+import math
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +29,7 @@ STEPS = 8  # that are drawn for each batch: neighbouring steps say nearly the sa
 BATCH_TOKENS = 128
 MOST_TARGETS = 2  # that are drawn for each window
 PATIENCE = 30  # trees
+MEDIAN_TIME = 0.7  # of a time limit
 MOST_WEIGHT = 5  # of one row, in usual weights
 FEWEST_FOR_REACH = 1000  # values; fewer do not show the tails
 CARRIED_OVER = 0.8  # a continued model keeps its trees if its table holds less of the rows
@@ -50,6 +52,7 @@ class _Rows(NamedTuple):
 
 class TreesFitter(Fitter):
     learns, time_share = True, 0.3
+    seconds = 0.0  # that growing the trees took
 
     class Settings(Record):
         trees: TreeSettings = TreeSettings()
@@ -63,14 +66,17 @@ class TreesFitter(Fitter):
 
     def fit(self, training: ExampleSource, validation: ExampleSource, seconds: float) -> None:
         held_out = self._rows(validation, self.settings.rows // 5, 0)
+        started = time.monotonic()
         boosters = self._grow(training, held_out, seconds)
+        self.seconds = time.monotonic() - started
         counts = {name: booster.num_trees() for name, booster in boosters.items()}
         self.fitted = FittedTrees(reach=_reach(boosters, held_out), counts=counts)
 
     def refit(self, everything: ExampleSource, seconds: float, weight: float) -> None:
         """Afresh, since trees cannot be moved a little."""
-        if weight >= CARRIED_OVER:
-            self._grow(everything, None, seconds)
+        # Out of time, it would lose the trees that were weighed and calibrated.
+        if weight >= CARRIED_OVER and seconds >= self.seconds:
+            self._grow(everything, None, math.inf)
 
     def member(self) -> Trees:
         with TemporaryDirectory() as folder:
@@ -85,7 +91,7 @@ class TreesFitter(Fitter):
         self, source: ExampleSource, held_out: _Rows | None, seconds: float
     ) -> dict[str, Any]:
         """Until `held_out` stops gaining, or else as many trees as did best before."""
-        settings, deadline = self.settings, time.monotonic() + seconds
+        settings, started = self.settings, time.monotonic()
         rows = self._rows(source, settings.rows, settings.degrade)
         parts = [rows, *filter(None, [held_out])]
         # Few windows hold few independent rows, however many are drawn from them.
@@ -111,12 +117,14 @@ class TreesFitter(Fitter):
                 weights = part.weights**2 * part.by_mean if name == "mean" else part.weights
                 dataset.set_label(label).set_weight(weights + 1e-9)
             most = max(1, settings.trees // (1 if name == "median" else 5))
-            stops: list[Any] = [_stop_at(deadline)]
+            stops: list[Any] = [
+                _stop_at(started + seconds * (MEDIAN_TIME if name == "median" else 1))
+            ]
             stops += [lightgbm.early_stopping(PATIENCE, verbose=False)] if held_out else []
             boosters[name] = booster = lightgbm.train(
                 common | own,
                 sets[0],
-                most if held_out else self.fitted.counts[name],
+                most if held_out else self.fitted.counts.get(name, 1),
                 valid_sets=sets[1:],
                 callbacks=stops,
             )
