@@ -108,7 +108,7 @@ def train_variants(name: str, data: Path, models: Path) -> tuple[dict[str, Ensem
         "core_seconds": round(time.process_time() - started - sum(aside), 1),
         "cores": usable_cores(),
         "lookback": manifest.layout.lookback,
-        "parts": manifest.parts,
+        "parts": {n: round(w, 4) for n, w in manifest.parts.items()},
         "fast_parts": {n: round(w, 4) for n, w in variants["fast"].mean_weights.items()},
         "notes": manifest.notes,
     }

@@ -15,7 +15,6 @@ from benchmarks.papers.runs import (
     M3,
     M4,
     RUNS,
-    SEEDS,
     SELLM_ABLATIONS,
     SELLM_TABLES,
 )
@@ -75,10 +74,9 @@ def short_term(results: Results) -> str:
 
 def ablations(results: Results) -> str:
     runs = {
-        "full": ["cvaformer/long/ETTh1-96", *(f"cvaformer/ablation/full-{s}" for s in SEEDS[1:])]
+        name: [f"cvaformer/ablation/{name}-{seed}" for seed in seeds]
+        for name, (_, seeds) in CVAFORMER_ABLATIONS.items()
     }
-    for name, (_, seeds) in CVAFORMER_ABLATIONS.items():
-        runs[name] = [f"cvaformer/ablation/{name}-{seed}" for seed in seeds]
     rows = {
         name: Row(TITLES[name], _found(results, names), published.ABLATIONS.get(name, ()))
         for name, names in runs.items()

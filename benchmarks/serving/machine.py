@@ -42,7 +42,7 @@ def needs(checkpoint: Checkpoint) -> dict[str, float]:
     engine, counts = TorchEngine(fold(CVAformerMember.load_module(stored)), "cpu"), []
     for windows in (1, 2):
         with FlopCounterMode(display=False) as counter:
-            engine.run(random_inputs(checkpoint.manifest.layout, windows))
+            engine.run(random_inputs(checkpoint.manifest.layout, windows).inputs)
         counts.append(counter.get_total_flops())
     sizes = {
         precision: sum(path.stat().st_size for path in stored.folder.glob(f"{graph}*")) / 1e9

@@ -59,7 +59,7 @@ def test_misses_and_runs_not_done_are_marked():
 
     found |= {name: result(0.4) for name in RUNS if name.startswith("cvaformer/ablation")}
     assert "blocks do not help" in tables.ablations(found)
-    found |= {f"cvaformer/ablation/full-{seed}": result(0.39) for seed in (1, 2)}
+    found |= {f"cvaformer/ablation/full-{seed}": result(0.39) for seed in (0, 1)}
     assert "blocks help" in tables.ablations(found)
 
 
@@ -173,7 +173,7 @@ def test_the_command_trains_each_model_once_and_skips_what_is_done(
         command.main([*map(str, (tmp_path, *arguments, *folders))])
         return len(steps)
 
-    assert run(*names, "cvaformer/long/ETTh1-96") == 4 + 1 + 12  # M4 has a step of refit
+    assert run(*names, "cvaformer/long/ETTh1-96") == 4 + 4 + 12  # M4 is refitted
     assert "ETTh1-96 is not run" in capsys.readouterr().out
     found = results.load(tmp_path / "results")
     assert found.keys() == {*names}

@@ -69,9 +69,19 @@ def test_inspect_takes_table_flags(cvaformer, site):
 def test_train_prints_the_reading_and_the_comparison(cvaformer, backbone, tmp_path, monkeypatch):
     skip_export(monkeypatch)
     (tmp_path / "quick.toml").write_text(
-        "[steps]\nrounds = 1\nround_steps = 2\n[branches]\nrounds = 1"
+        "[steps]\nrounds = 1\nround_steps = 2\n"
+        "[branches]\nrounds = 1\nwarm_up = 1\n[trees]\nrows = 500"
     )
-    flags = ["--config", "quick.toml", "--backbone", backbone, "--targets", "solar, load"]
+    flags = [
+        "--preset",
+        "fast",
+        "--config",
+        "quick.toml",
+        "--backbone",
+        backbone,
+        "--targets",
+        "solar, load",
+    ]
     status, output, errors = cvaformer(
         "train", "site.csv", "--horizon", 6, "--lookback", 30, *flags
     )

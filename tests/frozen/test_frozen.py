@@ -91,5 +91,6 @@ def test_continuing_format_1_trains_afresh_with_its_settings_and_can_be_rolled_b
     assert (store.open(name).version, child.manifest.format) == (2, 2)
     for field in ("targets", "known", "lookback", "horizon", "point"):
         assert getattr(child.manifest.layout, field) == getattr(parent.manifest.layout, field)
-    assert [p.step for p in child.manifest.curves] == [p.step for p in parent.manifest.curves]
+    steps = [p.step for p in child.manifest.curves if p.stage != "embedding"]
+    assert steps == [p.step for p in parent.manifest.curves]
     assert store.rollback(name) == 1

@@ -47,7 +47,7 @@ def test_training_moves_only_the_norms_and_adapters_of_the_backbone(network, bac
     assert sum(".mlp." in name for name in after) == 8
     for name, weight in after.items():
         if name == "wpe.position":
-            assert not (weight == before["wpe.weight"]).all(dim=1).any()
+            assert (weight == before["wpe.weight"]).all(dim=1).any()
         elif "lora_" in name:
             assert weight.abs().max() > 0, name
         else:

@@ -291,6 +291,9 @@ def test_every_interface_sets_a_wild_value_aside_in_the_same_words(server, all_m
 def test_members_add_up_to_the_forecast(server, site):
     answer = ask(server, request_for(site.tail(48), include=["members", "branches"]))
     members = answer["members"]
-    mixed = sum(each["weight"] * np.array(each["forecast"]["load"]) for each in members.values())
+    mixed = sum(
+        each.get("weights", {"load": each["weight"]})["load"] * np.array(each["forecast"]["load"])
+        for each in members.values()
+    )
     np.testing.assert_allclose(mixed, answer["forecast"]["load"])
     assert members["cvaformer"]["forecast"]["load"] == answer["branches"]["temporal"]["load"]

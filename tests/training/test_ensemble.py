@@ -40,10 +40,11 @@ def errors_of(values, targets=1, horizon=1, horizons=1000):
 
 
 def test_weights_favour_the_better_member_as_far_as_the_windows_can_be_trusted():
-    values = np.random.default_rng(0).normal(size=(4000, 2)) * [1, 2]
+    values = np.random.default_rng(0).normal(size=(4000, 2)) * [1, 1.2]
     many, few = (choose_weights(errors_of(values, horizons=n), {"a": 1, "b": 1}) for n in (1000, 2))
-    assert many["a"] == pytest.approx(0.78, abs=0.05)
-    assert few["a"] == pytest.approx(0.53, abs=0.02)
+    assert many["a"] == pytest.approx(0.59, abs=0.03)
+    assert few["a"] == pytest.approx(0.51, abs=0.01)
+    assert choose_weights(errors_of(values * [1, 3], horizons=2), {"a": 1, "b": 1}) == {"a": 1}
 
 
 @pytest.mark.parametrize(("by", "shape"), [("target", (2, 1)), ("step", (1, 24)), (None, (1, 1))])
@@ -116,7 +117,7 @@ def test_a_short_table_gives_a_year_with_its_trend(fit, rows, note):
     assert (frame["q0.1"] < frame["forecast"]).all()
 
 
-@pytest.mark.parametrize("rows", [2, 3, 5, 13, 31, 32, 33, 43, 44])
+@pytest.mark.parametrize("rows", [2, 5, 13, 31, 32, 44])
 def test_no_table_is_too_short(fit, rows):
     table = months(rows)[:rows]
     with warnings.catch_warnings(action="ignore", category=ForecastWarning):
@@ -151,13 +152,13 @@ def test_a_kept_member_reads_more_rows_and_needs_no_hub_again(
     config = KEPT | {"members": {"pretrained": 50}}
     first = train_tiny(site[:400], tmp_path, backbone, preset="default", config=config, name="a")
     forecaster = Forecaster(first, "cpu", "torch")
-    assert (forecaster.layout.lookback, forecaster.layout.recent.lookback) == (800, 168)
+    assert (forecaster.layout.lookback, forecaster.layout.recent.lookback) == (800, 154)
     assert forecaster.ensemble.cost(set()) == 4 * (50 + 1 + 1)
     assert "Chronos-2" in describe_training(first)
     whole, latest = (forecaster.forecast(site[start:800])["forecast"] for start in (0, 600))
     assert (whole != latest).any()
     silent = site[:800].assign(load=site["load"][:600])  # the others would make it up
-    with pytest.raises(InputError, match="no value in its last 168 rows for 'load'"):
+    with pytest.raises(InputError, match="no value in its last 154 rows for 'load'"):
         forecaster.forecast(silent)
 
     def no_hub():

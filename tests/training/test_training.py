@@ -192,10 +192,8 @@ def test_intervals_cover_about_what_they_claim(fit, preset):
     assert 0.75 < scores.coverage < 0.85
 
 
-def test_a_short_table_gets_a_shorter_look_back_or_the_rows_needed(fit, site):
-    assert fit(site[:44]).layout.lookback == 4
-    with pytest.raises(InputError, match=r"has 43 rows.*needs 44.*--horizon 11"):
-        fit(site[:43])
+def test_a_short_table_gets_a_shorter_look_back(fit, site):
+    assert fit(site[:44]).layout.recent.lookback == 4
 
 
 def test_the_fewest_rows_train_even_if_they_hold_one_season(fit, site):
@@ -244,8 +242,8 @@ def test_a_graph_that_disagrees_with_torch_is_not_published(site, backbone, tmp_
         ({"split": (900, 100, 100)}, "1100 rows, and there are 1008"),
         ({"split": (900, 5, 100)}, "12 validation rows"),
         ({"config": {"branches": {"rate": 1}}}, "Setting branches.rate"),
-        ({"known": ["solar"], "preset": "paper"}, "Only the default preset"),
-        ({"known": ["solar"], "architecture": "sellm"}, "Only the default preset"),
+        ({"known": ["solar"], "preset": "paper"}, "Only the presets"),
+        ({"known": ["solar"], "architecture": "sellm"}, "Only the presets"),
         (
             {"config": {"segments": {"learning_rate": 1, **QUICK, "patience": 1}}},
             "Setting segments: .*'branches'",

@@ -53,6 +53,15 @@ class Ensemble:
     def mean_weights(self) -> dict[str, float]:
         return {name: float(np.mean(self.weights.get(name, 0))) for name in self.members}
 
+    def varying_weights(self, steps: int) -> dict[str, Floats]:
+        """(target, step) of the members whose weight is not the same for all."""
+        shape, in_round = (len(self.layout.targets), self.layout.horizon), np.arange(steps)
+        return {
+            name: np.broadcast_to(weight, shape)[:, in_round % self.layout.horizon]
+            for name, weight in self.weights.items()
+            if np.size(weight) > 1
+        }
+
     def running(self, wanted: Set[str]) -> dict[str, Member]:
         """The members that have weight, are asked for by name, or give something asked for."""
         return {

@@ -88,6 +88,8 @@ class Branches(Body):
 
 class MemberForecast(Body):
     weight: float
+    weights: ByTarget = Field(default_factory=dict)
+    """For each step, if the weight differs by target or step. `weight` is then their mean."""
     forecast: ByTarget
 
 

@@ -92,7 +92,7 @@ class Run:
             layout=ensemble.layout,
             members=combiner.records(combination),
             calibration=ensemble.calibration,
-            parts={n: round(w, 4) for n, w in ensemble.mean_weights.items() if n in combiner.prior},
+            parts={n: w for n, w in ensemble.mean_weights.items() if n in combiner.prior},
             scores=combination.scores,
             notes=(*context.notes, *(describe_shortage(split, layout.horizon) if refit else ())),
             recipe=recipe.model_dump(mode="json"),

@@ -19,6 +19,7 @@ from cvaformer.model.quantiles import LEVELS, MIDDLE, mean_of_quantiles
 
 HUB_SOURCE = ("amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0")
 LONGEST_CONTEXT = 2048  # rows; four times as many cost four times as much, and gain a few percent
+TOKENS_A_RUN = 1024  # more are no faster, and a token takes about 100 kB
 
 
 def chosen_source() -> tuple[str, str | None]:
@@ -71,9 +72,11 @@ class Pretrained(Member):
         starts = (~np.isnan(behind)).any(axis=(1, 3)).argmax(axis=1)
         found = np.empty((*future.shape, len(LEVELS)))
         for start in np.unique(starts).tolist():
-            rows = starts == start
-            inputs = as_inputs(behind[rows, :, start:], ahead[rows])
-            found[rows] = self.engine.run(inputs)["quantiles"][:, :, :steps]
+            alike = np.flatnonzero(starts == start)
+            tokens = past.shape[1] * (behind.shape[2] - start + ahead.shape[2])
+            for rows in np.array_split(alike, -(-len(alike) // max(1, TOKENS_A_RUN // tokens))):
+                inputs = as_inputs(behind[rows, :, start:], ahead[rows])
+                found[rows] = self.engine.run(inputs)["quantiles"][:, :, :steps]
         found.sort(axis=-1)
         return np.asarray(found * unit[..., None] + level[..., None])
 

@@ -20,9 +20,11 @@ class OnePosition(nn.Module):
     huge activations, and its output then hardly varies.
     """
 
+    position: Tensor  # (width,)
+
     def __init__(self, table: Tensor) -> None:
         super().__init__()
-        self.position = nn.Parameter(table[len(table) // 20].clone())
+        self.register_buffer("position", table[len(table) // 20].clone())
 
     def forward(self, positions: Tensor) -> Tensor:
         return self.position
@@ -84,7 +86,7 @@ class Backbone(nn.Module):
         return self.model(inputs_embeds=self.word_size * tokens, **options)
 
     def _adapt_to_variables(self, settings: FittedNetwork) -> None:
-        """Variables have no order. LoRA, the norms and their one position train."""
+        """Variables have no order. LoRA and the norms train."""
         family = self.family
         positions = self.model.get_submodule(family.positions)
         stand_in = NoRotation() if family.rotary else OnePosition(positions.weight)

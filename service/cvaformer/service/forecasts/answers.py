@@ -81,9 +81,11 @@ def _lay_out(
         if "gate_full" in question.extras and prediction.gate is not None:
             answer["gate_full"] = by_target(prediction.gate[row])
         if "members" in question.extras:
+            varying = forecaster.ensemble.varying_weights(query.horizon)
             answer["members"] = {
                 name: {
                     "weight": forecaster.ensemble.mean_weights[name],
+                    **({"weights": by_target(varying[name])} if name in varying else {}),
                     "forecast": by_target(each[row]),
                 }
                 for name, each in prediction.members.items()

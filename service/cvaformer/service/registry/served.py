@@ -91,7 +91,7 @@ class ServedModel:
         """About how many numbers the answer holds."""
         horizon, extras = question.query.horizon, question.extras
         curves = 1 + len(question.query.levels) + 2 * ("branches" in extras)
-        curves += len(self.manifest.members) * ("members" in extras)
+        curves += 2 * len(self.manifest.members) * ("members" in extras)
         per_target = (horizon + NAME_VALUES) * curves + self._gate_width * ("gate_full" in extras)
         return len(self.layout.targets) * per_target + horizon
 

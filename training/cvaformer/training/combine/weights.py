@@ -15,6 +15,7 @@ MOST_VALUES = 100_000  # of one range, on which a mix is judged
 PRIOR_HORIZONS = 20  # with this many independent horizons, the held-out rows get half of the say
 LEAST_WEIGHT = 0.03  # a member with less is not worth running
 FINER_GAIN = 0.005  # that weights by target or by step must show on windows they were not fitted to
+FAR_BEHIND = 1.5  # times the best member's error. That is no chance, so the share fades beyond it
 ITERATIONS = 300
 
 
@@ -75,6 +76,9 @@ def choose_weights(errors: Errors, prior: Mapping[str, float]) -> dict[str, Floa
     errors, shares = errors.among([*prior]), np.array([*prior.values()]) / sum(prior.values())
     if len(prior) == 1 or not errors.values.any():
         return {name: np.full((1, 1), s) for name, s in zip(prior, shares, strict=True) if s}
+    losses = np.array([errors.loss(own) for own in errors.values.T]) + 1e-300
+    shares *= np.minimum(1, FAR_BEHIND * losses[shares > 0].min() / losses) ** 4
+    shares /= shares.sum()
     weights = _fit(errors, shares, *_best_grouping(errors, shares))
     kept = weights.mean(axis=(0, 1)) >= LEAST_WEIGHT
     weights = weights[..., kept] + 1e-6
