@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     parser.add_argument("--model", required=True, metavar="NAME[:VERSION]")
     parser.add_argument("--models", type=Path, default="models")
-    parser.add_argument("--output", type=Path, default=Path(__file__).parents[2] / "docs")
+    parser.add_argument("--output", type=Path, default=Path())
     arguments = parser.parse_args()
     checkpoint = ModelStore(arguments.models).open(*parse_reference(arguments.model))
     layout, record = checkpoint.manifest.layout, checkpoint.manifest.members.get("cvaformer")

@@ -104,6 +104,13 @@ def test_units_constants_and_wild_values(pretrained, site):
         assert pretrained.forecast(table, horizon=5)["forecast"].max() < 5000
 
 
+def test_old_rows_that_dwarf_the_latest_are_not_read(pretrained, site):
+    table = site[["load"]].copy()
+    table.iloc[:300] *= 1000
+    whole, since = (pretrained.forecast(rows, horizon=5) for rows in (table, table[300:]))
+    pd.testing.assert_frame_equal(whole, since)
+
+
 def test_a_horizon_beyond_the_networks_is_rolled_forward(pretrained, site):
     with pytest.warns(ForecastWarning, match="Steps after 64 were rolled"):
         assert len(pretrained.forecast(site, horizon=70, targets="load")) == 70

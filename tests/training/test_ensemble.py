@@ -133,7 +133,7 @@ def test_a_network_alone_still_needs_rows(fit):
 def test_the_pretrained_member_must_earn_its_place(fit, site):
     """A random one cannot, and what is left is the model that `fast` trains."""
     default, fast = (fit(site, preset=preset) for preset in ("default", "fast"))
-    assert "`pretrained` was left out. It changed" in describe_training(default.checkpoint)
+    assert "and must lower it by 2%" in describe_training(default.checkpoint)
     assert default.checkpoint.manifest.files == fast.checkpoint.manifest.files
     assert default.checkpoint.manifest.parts == fast.checkpoint.manifest.parts
     assert default.layout == fast.layout
@@ -149,6 +149,7 @@ def test_a_kept_member_reads_more_rows_and_needs_no_hub_again(
     site, backbone, tmp_path, monkeypatch
 ):
     skip_export(monkeypatch)
+    monkeypatch.setattr("cvaformer.training.combine.weights.FAR_BEHIND", 1e9)
     config = KEPT | {"members": {"pretrained": 50}}
     first = train_tiny(site[:400], tmp_path, backbone, preset="default", config=config, name="a")
     forecaster = Forecaster(first, "cpu", "torch")
@@ -168,7 +169,7 @@ def test_a_kept_member_reads_more_rows_and_needs_no_hub_again(
     arguments = {"config": config, "preset": "default", "promote": False}
     again, other = (train_tiny(site[:400], tmp_path, backbone, name=n, **arguments) for n in "ab")
     assert again.manifest.parts == first.manifest.parts
-    assert other.manifest.notes == ("The member `pretrained` was left out. The hub is down.",)
+    assert other.manifest.notes == ("Chronos-2 was left out. The hub is down.",)
     continued = train(site[:450], continue_from="a", models=tmp_path, quiet=True, promote=False)
     assert continued.manifest.layout == first.manifest.layout
     assert continued.manifest.members["pretrained"] == first.manifest.members["pretrained"]

@@ -145,6 +145,11 @@ class Forecaster:
 
     def read(self, table: pd.DataFrame | str | Path, options: TableOptions | None = None) -> Table:
         """Read this model's variables, the way that its training table was read."""
+        if not self.checkpoint.manifest.trained:
+            raise InputError(
+                f"{self.checkpoint} has no variables or horizon of its own, so it cannot be "
+                "backtested. Train a model, or replay a date with `cvaformer forecast --until`."
+            )
         layout = self.layout
         ahead = KnownAhead(layout.known, layout.grid, MAX_ROUNDS * layout.horizon)
         return read_table(

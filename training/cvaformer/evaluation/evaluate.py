@@ -44,7 +44,9 @@ class Evaluation:
     def notes(self) -> list[str]:
         manifest = self.forecaster.checkpoint.manifest
         notes = list(self.source.cutter.table.notes)
-        if self.seen:
+        if manifest.layout.any_length:
+            notes.append("Training had too few rows to learn from, so the ridge repeats the mean.")
+        elif self.seen:
             notes.append(
                 f"The model trained on the period scored here (through {manifest.fitted_through}), "
                 "and so did the ridge regression, so these errors flatter them. For a fair test, "
@@ -108,8 +110,6 @@ class Evaluation:
 
 def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
     layout, checkpoint = forecaster.layout, forecaster.checkpoint
-    if not checkpoint.manifest.trained:
-        raise InputError(f"{checkpoint} has no horizon or baselines to backtest. Train a model.")
     # Forecasts are made from the rows as they came, and scored against those that can be real.
     cutter, actuals = (WindowCutter(t, layout) for t in (table, without_wild_values(table, layout)))
     starts, ends = table.bounds[:-1], series_ends(table, layout.targets)

@@ -82,7 +82,10 @@ def describe_members(manifest: Manifest) -> list[str]:
         if member.weight and member.gain is not None
     ]
     title = "Each member's gain is the share of the held-out error that it spares the others:"
-    return rows and [title, f"  {'':<22}{'weight':>7}{'gain':>8}  ms a window", *rows]
+    lines = [title, f"  {'':<22}{'weight':>7}{'gain':>8}  ms a window", *rows]
+    if any(member.weight and (member.gain or 0) < 0 for member in manifest.members.values()):
+        lines.append("A member that lost keeps some weight where few windows could be held out.")
+    return rows and lines
 
 
 def known_future_note(known: Sequence[str]) -> str:

@@ -81,9 +81,8 @@ class Run:
         ensemble, gains = combination.ensemble, combination.gains
         for name in context.fitters.keys() - ensemble.members.keys():
             least = context.fitters.pop(name).least_gain
-            why = (
-                f"It changed the held-out error by {-gains[name]:+.1%}, and must spare {least:.0%}."
-            )
+            change = f"{'lowered' if gains[name] > 0 else 'raised'} the held-out error"
+            why = f"It {change} by {abs(gains[name]):.1%}, and must lower it by {least:.0%}."
             context.leave_out(name, why)
         if refit and split.validates:
             self.progress.console.print("Now learning from the held-out rows too.")

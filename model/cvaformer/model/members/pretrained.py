@@ -19,6 +19,7 @@ from cvaformer.model.quantiles import LEVELS, MIDDLE, mean_of_quantiles
 
 HUB_SOURCE = ("amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0")
 LONGEST_CONTEXT = 2048  # rows; four times as many cost four times as much, and gain a few percent
+LATEST_ROWS, DWARFING = 400, 100  # over a year of days, which may be quiet for most of it
 TOKENS_A_RUN = 1024  # more are no faster, and a token takes about 100 kB
 
 
@@ -49,7 +50,7 @@ class Pretrained(Member):
 
     def predict(self, windows: Prepared, wanted: Set[str]) -> MemberForecast:
         layout, past = self.layout, windows.raw.past[..., -self.rows :]
-        targets = len(layout.targets)
+        past, targets = _since_dwarfed(past, layout), len(layout.targets)
         future = np.full((*past.shape[:2], layout.horizon), np.nan)
         future[:, layout.known_part] = windows.raw.future[..., : layout.horizon]
         quantiles = self.quantiles(past, future)[:, :targets]
@@ -86,6 +87,19 @@ def as_inputs(past: Floats, future: Floats) -> dict[str, Floats]:
     arrays = {"past": past, "observed": ~np.isnan(past), "future": future}
     arrays["known"] = ~np.isnan(future)
     return {name: np.nan_to_num(array.astype(np.float32)) for name, array in arrays.items()}
+
+
+def _since_dwarfed(past: Floats, layout: Layout) -> Floats:
+    """Without the rows up to the last one that dwarfs all the latest. The network scales a variable
+    by all its rows, and would take the latest for flat.
+    """
+    latest = max(LATEST_ROWS, *layout.grid.seasons, 0)
+    sizes = np.abs(past)
+    usual = np.fmax.reduce(sizes[..., -latest:], axis=-1, keepdims=True)
+    far = (sizes > DWARFING * usual) & (usual > 0)
+    if not far.any():
+        return past
+    return np.where(np.logical_or.accumulate(far[..., ::-1], axis=-1)[..., ::-1], np.nan, past)
 
 
 def _in_patches(values: Floats, padding: tuple[int, int], patch: int) -> Floats:

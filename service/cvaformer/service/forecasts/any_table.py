@@ -29,7 +29,9 @@ class Shape(NamedTuple):
             raise InputError(NEEDS_HORIZON)
         variables, known = tuple(request.history), tuple(request.future or ())
         if absent := sorted({*known, *(request.targets or ())} - {*variables}):
-            raise InputError(f"history lacks {listed(absent, 3)}. Give the past of every variable.")
+            raise InputError(
+                f"history lacks {listed(absent, 3)}. Check its spelling, or add its past."
+            )
         if both := sorted({*known} & {*(request.targets or ())}):
             raise InputError(f"{listed(both, 3)} cannot be in both targets and future.")
         wanted = {*(request.targets or variables)} - {*known}

@@ -77,7 +77,8 @@ def choose_weights(errors: Errors, prior: Mapping[str, float]) -> dict[str, Floa
     if len(prior) == 1 or not errors.values.any():
         return {name: np.full((1, 1), s) for name, s in zip(prior, shares, strict=True) if s}
     losses = np.array([errors.loss(own) for own in errors.values.T]) + 1e-300
-    shares *= np.minimum(1, FAR_BEHIND * losses[shares > 0].min() / losses) ** 4
+    bar = FAR_BEHIND * losses[shares > 0].min()
+    shares *= (bar / np.maximum(losses, bar)) ** 4
     shares /= shares.sum()
     weights = _fit(errors, shares, *_best_grouping(errors, shares))
     kept = weights.mean(axis=(0, 1)) >= LEAST_WEIGHT

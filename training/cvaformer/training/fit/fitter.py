@@ -13,6 +13,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.record import Record
 from cvaformer.data.wording import listed
+from cvaformer.evaluation.verdict import PART_TITLES
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, StoredMember
 from cvaformer.model.checkpoints.manifest import CurvePoint
 from cvaformer.model.members import BASELINES, MEMBERS
@@ -38,7 +39,7 @@ class RunContext:
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, kind: str, reason: str) -> None:
-        self.notes.append(f"The member `{kind}` was left out. {reason}")
+        self.notes.append(f"{PART_TITLES.get(kind, kind)} was left out. {reason}")
 
 
 class LeftOutError(Exception):
