@@ -131,7 +131,7 @@ def _fit(errors: Errors, shares: Floats, by_target: bool, by_step: bool) -> Floa
     ]
     grams = np.moveaxis(np.array(products), -1, 0)  # (group, member, member)
     common = shares + say * (_least(grams.sum(axis=0, keepdims=True)) - shares)
-    seen = grams.any(axis=(1, 2), keepdims=True)[..., 0]
+    seen = np.bincount(group, minlength=len(grams))[:, None] > 0
     own = common + say * seen * (_least(grams) - common) / 2 if len(grams) > 1 else common
     return np.asarray(own.reshape(*shape, -1)[:, spans if by_step else [0]])
 
