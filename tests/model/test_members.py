@@ -74,6 +74,7 @@ def test_a_new_kind_is_a_file_on_each_side_and_a_line_in_the_registry(
 ):
     skip_export(monkeypatch)
     fitters = cvaformer.training.members
+    monkeypatch.setattr("cvaformer.training.combine.weights.FAR_BEHIND", 1e9)  # as a toy is
     monkeypatch.setattr(
         fitters, "__path__", [*fitters.__path__, str(Path(__file__).parent / "toy")]
     )
