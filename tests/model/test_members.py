@@ -74,13 +74,13 @@ def test_a_new_kind_is_a_file_on_each_side_and_a_line_in_the_registry(
 ):
     skip_export(monkeypatch)
     fitters = cvaformer.training.members
-    monkeypatch.setattr("cvaformer.training.combine.weights.FAR_BEHIND", 1e9)  # as a toy is
     monkeypatch.setattr(
         fitters, "__path__", [*fitters.__path__, str(Path(__file__).parent / "toy")]
     )
     monkeypatch.setitem(MEMBERS, "drift", Drift)
     rising = site[["load"]].assign(load=3.0 * np.arange(len(site)))
-    config = CONFIGS["default"] | {"members": {"drift": 1}, "drift": {"damping": 0.5}}
+    shares = dict.fromkeys(("steps", "trees", "cvaformer", "smoothing"), 0) | {"drift": 1}
+    config = CONFIGS["default"] | {"members": shares, "drift": {"damping": 0.5}}
 
     checkpoint = train_tiny(rising, tmp_path, backbone, config=config)
     child = train(rising, models=tmp_path, continue_from="model", quiet=True)
