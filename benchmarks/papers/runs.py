@@ -29,6 +29,7 @@ SELLM_TABLES = {
 
 # What validation rows chose over the presets. Few-shot training has little to learn from.
 FEW_SHOT = {"branches": {"round_steps": 6}}
+ZERO_SHOT = {"branches": {"slowed": 0.3}}  # set beforehand: no row of a target table chose it
 BEYOND_ETT = {"branches": {"loss": "smooth_l1", "variation": 0.0}}
 LONGER = {"ETTh1": {"branches": {"warm_up": 20}}}
 COMPETITOR = {"loss": "smape", "variation": 0.0, "validation_tokens": 4000, "refit": 1.0}
@@ -105,7 +106,7 @@ def _cvaformer_runs() -> Iterator[Run]:
             standard = table in CVAFORMER_TABLES[:5]
             yield Run(f"cvaformer/long/{table}-{horizon}", model, table, standard)
         for source, target in ZERO_SHOT_PAIRS:
-            model = _cvaformer(source, horizon)
+            model = replace(_cvaformer(source, horizon), settings=ZERO_SHOT)
             yield Run(f"cvaformer/zero/{source}-{target}-{horizon}", model, target, horizon == 96)
         for table in ETT:
             model = replace(_cvaformer(table, horizon), percent=10, settings=FEW_SHOT)

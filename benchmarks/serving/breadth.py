@@ -80,7 +80,7 @@ def time_interfaces(forecaster: Forecaster, url: str, hard: bool) -> dict[str, f
             return lambda: http.post(path, content=body).raise_for_status()
 
         def in_process() -> object:
-            return forecaster.forecast_table(forecaster.read(frame, BY_ID), None, levels)
+            return forecaster.forecasts(forecaster.read(frame, BY_ID), quantiles=levels)
 
         runs = {
             "HTTP": (post("/forecast", requests[0]), 1),

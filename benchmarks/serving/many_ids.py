@@ -59,7 +59,7 @@ def main() -> None:
         read = partial(forecaster.read, frame, TableOptions(id=("series",)))
         reading, table = best_time(read, arguments.repeats)
         routes: dict[str, Callable[[Table], TableForecasts]] = {
-            "Forecaster": forecaster.forecast_table,
+            "Forecaster": forecaster.forecasts,
             "Client": client.forecasts,
         }
         engine = arguments.ids / subject.engine_capacity(forecaster, 1)

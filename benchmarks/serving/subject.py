@@ -71,7 +71,9 @@ def table_of(checkpoint: Checkpoint, request: Mapping[str, Any]) -> pd.DataFrame
 def in_process(forecaster: Forecaster, request: Mapping[str, Any]) -> Floats:
     """(target, step, forecast then levels) by way of a table, which shares no code with HTTP's."""
     table = forecaster.read(table_of(forecaster.checkpoint, request))
-    result = forecaster.forecast_table(table, request.get("horizon"), request.get("quantiles", ()))
+    result = forecaster.forecasts(
+        table, horizon=request.get("horizon"), quantiles=request.get("quantiles", ())
+    )
     values = result.frame.drop(columns=["timestamp", "variable"]).to_numpy()
     return values.reshape(len(forecaster.layout.targets), -1, values.shape[-1])
 

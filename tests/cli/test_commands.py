@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from cvaformer.cli import main
-from cvaformer.cli.output import write_forecasts
+from cvaformer.cli.output import write_frame
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.store import ModelStore
 from tests.tiny import skip_export
@@ -114,13 +114,13 @@ def test_failed_ids_are_listed_and_the_rest_written(cvaformer, models, site):
 
 
 def test_names_cannot_run_as_formulas_in_a_spreadsheet(capsys):
-    write_forecasts(pd.DataFrame({"id": ["-5", "@a"], "variable": "=1+1", "forecast": -1.5}), None)
+    write_frame(pd.DataFrame({"id": ["-5", "@a"], "variable": "=1+1", "forecast": -1.5}), None)
     assert capsys.readouterr().out.splitlines()[1:] == ["-5,'=1+1,-1.5", "'@a,'=1+1,-1.5"]
 
 
 def test_standard_output_is_utf_8_as_a_file_is(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))  # as on Windows
-    write_forecasts(pd.DataFrame({"id": ["東京"]}), None)
+    write_frame(pd.DataFrame({"id": ["東京"]}), None)
     sys.stdout.flush()
     assert sys.stdout.buffer.getvalue().decode().split() == ["id", "東京"]
 

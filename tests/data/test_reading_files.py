@@ -144,7 +144,8 @@ def test_any_mix_of_ways_to_save(
 
 def test_another_encoding_is_given_once_and_remembered(read):
     data = TEXT.replace("Größe", "продажи").encode("cp1251")
-    assert "--encoding" in read(data).notes[0]
+    with pytest.raises(InputError, match="--encoding"):
+        read(data)
     trained = read(data, encoding="cp1251").options
     for later in (data, data.decode("cp1251").encode()):
         assert read(later, remembered=trained).variables == ("продажи", "temp")
@@ -174,13 +175,12 @@ def test_a_table_with_no_header_keeps_its_first_row(read):
         (HEADER, "t.csv", "no rows"),
         (TEXT.replace("1271.75", "1,271.75"), "t.csv", "Row 3 has more cells than the header"),
         (TEXT.replace(".", ","), "t.csv", "more cells than the header"),
-        ("item,2024-01-01,2024-01-02,2024-01-03\na,1,5,2\nb,7,3,4\n", "t.csv", "along the header"),
         (TEXT.replace("1271.75,", '1271.75,"'), "t.csv", "Row 3 .* Close or remove the quote"),
         (TEXT.replace(",", " "), "t.csv", "one column"),
         ("a,b\n1.5,2.5\n3.5,1.5\n", "t.csv", "--freq step"),
         (gzip.compress(TEXT.encode())[:-20], "t.csv.gz", "Cannot read"),
-        (TEXT, "t.parquet", "Cannot read"),
-        (TEXT, "t.xlsx", "Cannot read"),
+        (CLEAN.to_parquet()[:-20], "t.parquet", "Cannot read"),
+        (zipped(TEXT)[:-20], "t.xlsx", "Cannot read"),
     ],
 )
 def test_unusable_files_say_why(read, content, name, message):

@@ -66,7 +66,7 @@ def test_a_remembered_decimal_comma_does_not_reach_a_plain_file(read):
     [
         (["1.5", "2,5", "3.5"], "Row 3 has '2,5'"),
         (["1.5", "about 2", "3.5"], "Row 3 has 'about 2'.*--missing"),
-        (["5 kW", "6 MW", "7 kW"], "mixes the units"),
+        (["5 kW", "6 kg", "7 kW"], "mixes the units"),
         (["900k", "1.2m", "850k"], "Row 3 has '1.2m'"),
         (["0.05", "0.06", "7%"], "Row 4 has '7%'"),
         (["20.5", "30.5 CR", "10.5"], "Row 3 has '30.5 CR'"),

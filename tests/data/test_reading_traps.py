@@ -70,7 +70,7 @@ def test_series_that_never_share_a_time_are_told_apart_by_a_named_column():
         (pd.date_range("2021", periods=36, freq="MS"), "Year,Period", "{:%Y,M%m}".format),
         (
             pd.date_range("2024", periods=480, freq="30min"),
-            "date,settlement_period",
+            "date,block",
             lambda time: f"{time:%F},{1 + 2 * time.hour + time.minute // 30}",
         ),
     ],
@@ -82,11 +82,13 @@ def test_a_part_of_the_time_is_not_taken_for_an_id(read, times, header, cells):
     assert list(read(text, time=header).times) == list(times)
 
 
-def test_months_along_the_header_are_refused():
+def test_months_along_the_header_need_their_year():
     months = pd.date_range("2024", periods=12, freq="MS").strftime("%b")
     frame = pd.DataFrame(np.arange(60.0).reshape(5, 12) / 7, columns=months)
-    with pytest.raises(InputError, match="along the header"):
-        read_table(frame.assign(Year=range(2019, 2024)))
+    table = read_table(frame.assign(Year=range(2019, 2024)))
+    assert (table.times[13], table.values[13, 0]) == (pd.Timestamp("2020-02"), 13 / 7)
+    with pytest.raises(InputError, match="which year"):
+        read_table(frame)
 
 
 def test_joined_exports_with_columns_in_another_order_are_refused(read):

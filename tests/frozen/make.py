@@ -29,7 +29,7 @@ MODELS = {
 def answer(forecaster, folder):
     """The forecast with its quantiles; and the branches and the gate, which may weigh 0 in it."""
     layout, table = forecaster.layout, forecaster.read(folder / "table.csv")
-    frame = forecaster.forecast_table(table, quantiles=QUANTILES).frame
+    frame = forecaster.forecasts(table, quantiles=QUANTILES).frame
     windows = WindowCutter(table, layout).cut(latest_origins(table, layout.targets))
     query = Query(HORIZON, outputs=frozenset({"branches", "gate"}))
     prediction = forecaster.pipeline.run(windows, query).prediction

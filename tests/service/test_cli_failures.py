@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from cvaformer import cli
-from cvaformer.cli.output import write_forecasts
+from cvaformer.cli.output import write_frame
 from cvaformer.client import ServerError
 from cvaformer.model.checkpoints.store import ModelStore
 from tests.servers import CLI
@@ -45,7 +45,7 @@ def test_output_keeps_a_link_a_mode_and_the_format_of_its_name(tmp_path):
     (real := tmp_path / "real").touch(0o600)
     (link := tmp_path / "link.csv.gz").symlink_to(real)
 
-    write_forecasts(FRAME, link)
+    write_frame(FRAME, link)
 
     assert link.is_symlink()
     assert real.stat().st_mode & 0o777 == 0o600

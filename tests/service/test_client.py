@@ -72,7 +72,7 @@ def test_ids_zones_and_known_rows_give_the_forecasters_result(client, all_models
     table = planned_shops()
     table = table.drop(table.index[(table.shop == "T2") & table.visits.isna()])
     forecaster = Forecaster.load(all_models, "shops", device="cpu")
-    local = forecaster.forecast_table(forecaster.read(table), horizon, [0.5])
+    local = forecaster.forecasts(forecaster.read(table), horizon=horizon, quantiles=[0.5])
 
     remote = client.forecasts(table, "shops:1", horizon=horizon, quantiles=[0.5])
 
@@ -93,11 +93,11 @@ def test_until_hides_later_rows_but_not_what_was_known_of_them(client, all_model
     table, options = pd.concat([table, newcomer, stray]), TableOptions(until=until.isoformat())
     forecaster = Forecaster.load(all_models, "shops", device="cpu")
 
-    local = forecaster.forecast_table(forecaster.read(table, options))
+    local = forecaster.forecasts(forecaster.read(table, options))
 
     assert not local.failures
     pd.testing.assert_frame_equal(
-        local.frame, forecaster.forecast_table(forecaster.read(expected)).frame
+        local.frame, forecaster.forecasts(forecaster.read(expected)).frame
     )
     remote = client.forecasts(table, "shops", options=options)
     pd.testing.assert_frame_equal(remote.frame, local.frame, rtol=1e-4)

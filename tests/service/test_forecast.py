@@ -32,7 +32,7 @@ def test_http_gives_the_numbers_of_the_forecaster(server, all_models, site, mode
     rows = site.tail(100).copy()
     rows.iloc[-7:-4, 1] = np.nan
     forecaster = Forecaster.load(all_models, model, device="cpu")
-    local = forecaster.forecast_table(forecaster.read(rows), horizon, [0.1, 0.975])
+    local = forecaster.forecasts(forecaster.read(rows), horizon=horizon, quantiles=[0.1, 0.975])
 
     answer = ask(server, request_for(rows, model=model, horizon=horizon, quantiles=[0.975, 0.1]))
 
@@ -136,7 +136,7 @@ def test_sentinels_and_absent_rows_mean_what_they_did_in_training(server, all_mo
     past.iloc[-5, 0] = -200
     table = pd.concat([past.drop(past.index[[1, -9, -8, -2]]), shop[1][["promotion"]].head(12)])
     forecaster = Forecaster.load(all_models, "shops", device="cpu")
-    local = forecaster.forecast_table(forecaster.read(table))
+    local = forecaster.forecasts(forecaster.read(table))
     times = [time.isoformat() for time in table.index]
 
     answer = ask(server, {"model": "shops", "history": columns_of(table), "timestamps": times})
@@ -148,7 +148,7 @@ def test_sentinels_and_absent_rows_mean_what_they_did_in_training(server, all_mo
 def test_a_few_evenly_spaced_rows_are_sparse_where_absent_rows_are_zero(server, all_models, shop):
     table = pd.concat([shop[0].iloc[[-13, -7, -1]], shop[1][["promotion"]].head(12)])
     forecaster = Forecaster.load(all_models, "shops", device="cpu")
-    local = forecaster.forecast_table(forecaster.read(table))
+    local = forecaster.forecasts(forecaster.read(table))
     request = {
         "model": "shops",
         "history": columns_of(table.head(3)),
@@ -275,7 +275,7 @@ def test_every_interface_sets_a_wild_value_aside_in_the_same_words(server, all_m
     history = site.tail(48).astype(float)
     history.iloc[-1, 0] = 65535
     forecaster = Forecaster.load(all_models, "site", device="cpu")
-    local = forecaster.forecast_table(forecaster.read(history))
+    local = forecaster.forecasts(forecaster.read(history))
     with Client(server.url) as client:
         remote = client.forecasts(history, "site")
 

@@ -92,7 +92,7 @@ def test_a_wild_value_is_named_and_counts_as_a_gap(sturdy):
 def test_a_meter_that_stays_at_zero_is_followed(sturdy):
     history = SITE.tail(400).astype(float)
     history.iloc[-60:, 0] = 0
-    result = sturdy.forecast_table(sturdy.read(history), quantiles=QUANTILES)
+    result = sturdy.forecasts(sturdy.read(history), quantiles=QUANTILES)
     told = " ".join(text for _, text in result.warnings)
     assert ("stopped at 0 for 'load'" in told, "impossible" in told) == (True, False)
     forecast, low, high = curves(sturdy, history).T
@@ -116,7 +116,7 @@ def test_a_known_variable_in_other_units_is_warned_of_and_a_wild_one_set_aside(f
     forecaster = fit(site, targets=["load"], known=["temperature"], lookback=48)
     table = site.astype(float)
     table.iloc[-12:, [0, 1, 3]] = np.nan
-    assert not forecaster.forecast_table(forecaster.read(table)).warnings
+    assert not forecaster.forecasts(forecaster.read(table)).warnings
     with pytest.warns(ForecastWarning, match="Far outside.*'temperature'"):
         forecaster.forecast(table.assign(temperature=table["temperature"] * 1.8 + 32))
     table.iloc[-5, 2] = -9999
@@ -149,7 +149,7 @@ def test_spikes_that_recur_are_real(fit, capsys):
     prices.iloc[50::130] = random.uniform(120, 200, (12, 1))
     forecaster = fit(prices, quiet=False)
     assert "impossible" not in capsys.readouterr().err
-    assert not forecaster.forecast_table(forecaster.read(prices[:1481])).warnings
+    assert not forecaster.forecasts(forecaster.read(prices[:1481])).warnings
     with pytest.warns(ForecastWarning, match="impossible"):
         forecaster.forecast(prices.assign(price=np.append(prices["price"][:-1], 1e5)))
 

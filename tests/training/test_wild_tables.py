@@ -24,7 +24,7 @@ def test_a_real_export_trains_and_forecasts(fit, real_data, file):
     path = real_data / "wild" / file
     forecaster = fit(path, horizon=3)
     table = forecaster.read(path)
-    result = forecaster.forecast_table(table, quantiles=[0.1, 0.9])
+    result = forecaster.forecasts(table, quantiles=[0.1, 0.9])
     assert not result.failures
     assert len(result.frame) == 3 * len(table.variables) * len(table.ids or [None])
     assert np.isfinite(result.frame[["forecast", "q0.1", "q0.9"]]).all(axis=None)

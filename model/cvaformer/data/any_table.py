@@ -1,17 +1,21 @@
-"""Reading and laying out a table for a model that was trained on none."""
+"""Reading a table for a model, and laying out a model that was trained on none."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 
+from cvaformer.data.effects import with_label_effects
 from cvaformer.data.errors import InputError
+from cvaformer.data.holidays import Holidays
 from cvaformer.data.layout import Layout, as_horizon
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
 from cvaformer.data.roles import as_names, choose_roles
 from cvaformer.data.screening import ABSURD, Screening
+from cvaformer.data.sources import Source
 from cvaformer.data.table import KnownAhead, Table
+from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.vocabulary import is_temperature
 
 FEWEST_VALUES = 4
@@ -20,7 +24,7 @@ NEEDS_HORIZON = "The model `pretrained` needs a horizon. Say how many steps to f
 
 
 def read_any_table(
-    source: pd.DataFrame | str | Path | Table,
+    source: Source | Table,
     options: TableOptions | None,
     targets: Sequence[str] | None,
     known: Sequence[str] | None,
@@ -33,14 +37,38 @@ def read_any_table(
     if isinstance(source, Table):
         return source, *choose_roles(source, targets, known), horizon
     options = options or TableOptions()
-    table = read_table(source, options, keep=[*targets, *known])
+    table = read_table(source, options, keep=targets, known=known)
     targets, known = choose_roles(table, targets, known)
+    table = with_label_effects(table, targets, np.arange(len(table.values)))
     if known and options.until:  # only now is it clear which later rows hold the known future
         ahead = KnownAhead(known, table.frequency, max(horizon, 1))
         table = read_table(
             source, options, variables=table.variables, remembered=table.options, ahead=ahead
         )
     return table, targets, known, horizon
+
+
+class TrainedReader(NamedTuple):
+    """Reads a model's variables, the way that its training table was read."""
+
+    variables: Sequence[str]
+    known: Sequence[str]
+    static: Sequence[str]
+    steps: int  # the most that it forecasts
+    remembered: TableOptions
+
+    def read(self, source: Source | Table, options: TableOptions | None) -> Table:
+        if isinstance(source, Table):
+            return source
+        ahead = KnownAhead(self.known, Frequency(self.remembered.freq or "step"), self.steps)
+        return read_table(
+            source,
+            options or TableOptions(),
+            variables=self.variables,
+            remembered=self.remembered,
+            static=self.static,
+            ahead=ahead if self.known else None,
+        )
 
 
 def untrained_layout(
@@ -51,12 +79,16 @@ def untrained_layout(
     horizon: int,
     frequency: str = "step",
     timezone: str | None = None,
+    holidays: Holidays | None = None,
 ) -> Layout:
+    derived = holidays.variables if holidays else ()
+    variables, known = (*variables, *derived), (*known, *derived)
     tolerances = dict.fromkeys(variables, TOLERANCE) | dict.fromkeys(known, ABSURD)
     return Layout(
         variables=tuple(variables),
         targets=tuple(targets),
         known=tuple(known),
+        holidays=holidays,
         lookback=lookback,
         horizon=horizon,
         min_history=FEWEST_VALUES,

@@ -14,6 +14,10 @@ class NotFoundError(InputError):
     """A model or version that does not exist."""
 
 
+class TooLargeTableError(InputError):
+    """A table that is over one of the stated limits."""
+
+
 def raise_if_passing(error: BaseException, message: str | None = None) -> None:
     """A disk, a network or a server that failed may mend itself, so that is not bad input."""
     cause: BaseException | None = error

@@ -25,7 +25,7 @@ class ForecastWarning(UserWarning):
 class PartialForecastError(InputError):
     """Some ids failed. `forecasts` holds the frame of the others, and each failure."""
 
-    def __init__(self, forecasts: "TableForecasts") -> None:
+    def __init__(self, forecasts: "Results") -> None:
         super().__init__(forecasts)  # so that it can be pickled, as a process pool does
         self.forecasts = forecasts
 
@@ -35,9 +35,8 @@ class PartialForecastError(InputError):
 
 
 @dataclass(frozen=True)
-class TableForecasts:
-    table: Table  # what was read
-    frame: pd.DataFrame  # [id,] timestamp, variable, forecast, q0.1, ...
+class Results:
+    frame: pd.DataFrame  # [id,] timestamp, variable, ...
     warnings: list[tuple[str | None, str]]  # (id, message)
     failures: list[tuple[str | None, str]]
 
@@ -48,6 +47,11 @@ class TableForecasts:
         if self.warnings:
             warnings.warn(" ".join(summarised(self.warnings)), ForecastWarning, stacklevel=3)
         return self.frame
+
+
+@dataclass(frozen=True)
+class TableForecasts(Results):
+    table: Table  # what was read, or its totals
 
 
 def by_id(messages: Sequence[tuple[str | None, str]]) -> list[str]:
@@ -76,10 +80,13 @@ def gather_forecasts(
     values: Floats,
     notes: dict[int, list[str]],
     faults: dict[int, str],
+    run: int = 1,
+    extra: Sequence[str] = (),
 ) -> TableForecasts:
-    """Lay out `values` (series without a fault, target, step, forecast then levels).
+    """Lay out `values` (series without a fault, target, step, forecast, levels, `extra`).
 
-    `origins`, `notes` and `faults` are by series. Raises when no series could be forecast.
+    `origins`, `notes` and `faults` are by series, and each step stands for a `run` of them.
+    Raises when no series could be forecast.
     """
     ids: Sequence[str | None] = table.ids or [None]
     failures = [(ids[series], fault) for series, fault in sorted(faults.items())]
@@ -88,21 +95,28 @@ def gather_forecasts(
     answered = np.setdiff1d(np.arange(len(ids)), list(faults))
     count, _, steps, _ = values.shape
     times = table.frequency.shift(
-        table.times[origins[answered]].repeat(steps), np.tile(np.arange(1, steps + 1), count)
+        table.times[origins[answered]].repeat(steps), np.tile(1 + run * np.arange(steps), count)
     )
     series, target, step = np.indices(values.shape[:3]).reshape(3, -1)
-    frame = pd.DataFrame(
-        values.reshape(len(series), -1), columns=["forecast", *(f"q{level:g}" for level in levels)]
+    frame = named_rows(table, answered[series], times.take(series * steps + step), targets, target)
+    frame[["forecast", *(f"q{level:g}" for level in levels), *extra]] = values.reshape(
+        len(series), -1
     )
-    frame.insert(0, "variable", pd.Index(list(targets)).take(target))
-    frame.insert(0, "timestamp", times.take(series * steps + step))
-    frame.attrs["point"] = points(targets, mean_targets)
-    if table.ids:
-        frame.insert(0, "id", pd.Index(list(table.ids)).take(answered[series]))
+    frame.attrs |= {"point": points(targets, mean_targets), "total_over": run}
     told = [(ids[at], note) for at in sorted(notes.keys() - faults.keys()) for note in notes[at]]
     stale = "Its rows stop long before the table's end, so its forecast is old."
     told += [(id_, stale) for id_ in table.stale]
-    return TableForecasts(table, frame, [*((None, note) for note in table.notes), *told], failures)
+    return TableForecasts(frame, [*((None, note) for note in table.notes), *told], failures, table)
+
+
+def named_rows(
+    table: Table, series: Ints, times: pd.Index, names: Sequence[str], variables: Ints
+) -> pd.DataFrame:
+    """The columns `[id,] timestamp, variable` that every frame of results starts with."""
+    ids = {"id": pd.Index(list(table.ids)).take(series)} if table.ids else {}
+    frame = pd.DataFrame(ids | {"timestamp": times, "variable": pd.Index([*names]).take(variables)})
+    frame.attrs["freq"] = table.frequency.alias
+    return frame
 
 
 def _some(lines: Sequence[str], most: int = 5) -> str:

@@ -1,7 +1,8 @@
 """One history and its known future as a window, by the rules that a table's rows follow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from cvaformer.data.local_clock import local_clock
 from cvaformer.data.options import TableOptions
 from cvaformer.data.series import Rows, fill_grid, in_order, mask_sentinels, value_spans
 from cvaformer.data.time.stamps import Anchor
-from cvaformer.data.windows import Windows
+from cvaformer.data.windows import Windows, derived_columns
 
 
 class Block(NamedTuple):
@@ -27,8 +28,8 @@ class Block(NamedTuple):
 class HistoryCutter:
     def __init__(self, layout: Layout, options: TableOptions) -> None:
         """`options` are the training table's, so that a history's rows mean what its rows did."""
-        self._layout, self._options = layout, options
-        self.known = layout.columns[layout.known_part]
+        self._whole, self._layout, self._options = layout, layout.given, options
+        self.known = layout.given.columns[layout.given.known_part]
 
         # Most histories in any hour end at the same few times, and the calendar is slow.
         @lru_cache(maxsize=256)
@@ -58,6 +59,21 @@ class HistoryCutter:
         anchor = anchor and anchor.moved(end)
         ends = np.array([anchor and anchor.end], object)
         return Windows(past[None], ahead[None], self._clock(anchor, steps), ends), anchor, -end
+
+    def with_derived(self, window: Windows, static: Mapping[str, Floats]) -> Windows:
+        """What `cut` gave, with the holidays and each of `static`, which is (1,)."""
+        whole, given = self._whole, self._layout
+        if whole is given:
+            return window
+        values = np.full((1, len(whole.columns), window.clock.shape[1]), np.nan)
+        columns = [whole.position[name] for name in given.columns]
+        values[:, columns, : whole.lookback] = window.past
+        values[:, columns[given.known_part], whole.lookback :] = window.future
+        first = np.isnan(window.past).all(axis=(0, 1)).argmin()
+        for column, own in derived_columns(whole, window.clock[:, first:], static).items():
+            values[:, column, first:] = own
+        past, future = np.split(values, [whole.lookback], axis=-1)
+        return replace(window, past=past, future=future[:, whole.known_part])
 
     def _tidy(self, block: Block, variables: Sequence[str], anchor: Anchor | None) -> Block:
         """Oldest first, with each time once and no sentinels."""

@@ -6,9 +6,11 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
+from cvaformer.data.holidays import Holidays
 from cvaformer.data.record import Record
 from cvaformer.data.screening import Screening
 from cvaformer.data.time.frequency import Frequency
@@ -25,6 +27,9 @@ class Layout(Record):
     variables: tuple[str, ...]  # in the training table's order
     targets: tuple[str, ...]
     known: tuple[str, ...]  # their future values are given
+    # These are among the known variables too, but the user gives no rows for them.
+    holidays: Holidays | None = None
+    static: dict[str, dict[str, float]] = Field(default_factory=dict)  # as `derived.Static`
     lookback: int
     recent_rows: int | None = None  # if most members read only this many of the look-back
     horizon: int
@@ -53,6 +58,16 @@ class Layout(Record):
         if self.recent_rows is None:
             return self
         return self.changed(lookback=self.recent_rows, recent_rows=None)
+
+    @cached_property
+    def given(self) -> "Layout":
+        """Of the variables that a table or a request holds."""
+        derived = {*self.static, *(self.holidays.variables if self.holidays else ())}
+        if not derived:
+            return self
+        both = {"variables": self.variables, "known": self.known}
+        kept = {role: [n for n in names if n not in derived] for role, names in both.items()}
+        return self.changed(**kept, holidays=None, static={})
 
     def reading(self, rows: int) -> Self:
         """With a look-back of at least `rows`, for the one member that reads so many."""
@@ -142,8 +157,8 @@ def points(targets: Sequence[str], mean_targets: Sequence[str]) -> dict[str, str
     return {name: "mean" if name in mean_targets else "median" for name in targets}
 
 
-def as_horizon(horizon: Any) -> int:
+def as_horizon(horizon: Any, name: str = "horizon") -> int:
     """A Python caller's horizon, which may be NumPy's, or a float from dividing two durations."""
     if not (isinstance(horizon, Real) and float(horizon).is_integer()):
-        raise InputError(f"horizon must be a whole number of steps, not {horizon!r}.")
+        raise InputError(f"{name} must be a whole number of steps, not {horizon!r}.")
     return int(float(horizon))

@@ -20,7 +20,9 @@ def local_clock(layout: Layout, ends: pd.Index, steps: int) -> Floats:
         return np.full((len(ends), layout.lookback + steps), np.nan)
     which, distinct = ends.factorize()
     clock_can_change = ends.tz is not None and layout.grid.seconds is not None
-    offsets = np.arange(1 - layout.lookback if clock_can_change else 0, steps + 1)
+    offsets = np.arange(
+        1 - layout.lookback if clock_can_change or layout.holidays else 0, steps + 1
+    )
     times = layout.grid.shift(
         pd.Index(distinct).repeat(len(offsets)), np.tile(offsets, len(distinct))
     )

@@ -65,7 +65,7 @@ def find_warnings(
     if missing.any():
         rows = layout.lookback - missing.all(axis=1).argmin(axis=1)
         counts = layout.lookback - missing.sum(axis=2)
-        gaps = rows[:, None] - counts
+        gaps = (rows[:, None] - counts).clip(0)
         naive = counts[:, : len(layout.targets)] < layout.min_history
         for row in np.flatnonzero((rows < layout.lookback) & (not layout.any_length)).tolist():
             warnings[row].append(
@@ -87,7 +87,7 @@ def find_warnings(
             f"The readings have stopped at 0 for {_named(layout.columns, stopped[row])}, so "
             "that is the forecast. If the feed is at fault, send null."
         )
-    if any(layout.calendar):
+    if any(layout.calendar) or layout.holidays:
         for row in np.flatnonzero(np.isnan(windows.clock[:, -1])).tolist():
             warnings[row].append(
                 "This model uses the calendar, and forecast without it. Send end or timestamps."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cvaformer.data.errors import InputError
+from cvaformer.data.holidays import Holidays
 from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
 from cvaformer.data.wording import listed, quoted
@@ -10,7 +11,7 @@ from cvaformer.data.wording import listed, quoted
 
 def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
     """A Python caller may give one name without a list."""
-    return (given,) if isinstance(given, str) else tuple(given or ())
+    return (given,) if isinstance(given, str) else tuple(map(str, () if given is None else given))
 
 
 def choose_roles(
@@ -57,3 +58,12 @@ def check_roles(
                 f"This model's {role} were set in training, to {listed(own) or 'none'}. "
                 f"Leave {role} out, or use the model `pretrained`."
             )
+
+
+def check_holidays(trained: Holidays | None, given: str | None) -> None:
+    own = trained.places if trained else ()
+    if given and {place.strip() for place in given.upper().split(",")} != {*own}:
+        raise InputError(
+            f"This model's holidays were set in training, to {listed(own) or 'none'}. "
+            "Leave holidays out, or use the model `pretrained`."
+        )

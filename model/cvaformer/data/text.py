@@ -1,5 +1,6 @@
 """Names and cells as people type them, apart from differences that mean nothing."""
 
+import csv
 import re
 import unicodedata
 from collections.abc import Collection
@@ -27,7 +28,17 @@ def find_name(name: str, among: Collection[str]) -> str | None:
     if name in among:
         return name
     alike = [each for each in among if _loosely(each) == _loosely(name)]
+    # Either row of a header of two may come first.
+    turned = re.sub(r"^(.+) \((.+)\)$", r"\2 (\1)", name)
+    alike = alike or [each for each in among if _loosely(each) == _loosely(turned)]
     return alike[0] if len(alike) == 1 else None
+
+
+def names_in(text: str | None) -> tuple[str, ...] | None:
+    """Split a,b. A name that holds a comma goes in double quotes, as in a CSV file."""
+    if text is None:
+        return None
+    return tuple(name.strip() for name in next(csv.reader([tidy(text)], skipinitialspace=True), []))
 
 
 def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[str]]:
@@ -40,4 +51,4 @@ def distinct(cells: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[str]]:
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", tidy(name).casefold())
+    return re.sub(r"[\s_()-]+", " ", tidy(name).casefold()).strip()

@@ -1,6 +1,7 @@
 """Windows in the user's own units, and cutting them from a table."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvaformer.data.arrays import Floats, Ints
+from cvaformer.data.derived import unknown_attribute, with_derived
 from cvaformer.data.layout import Layout
 from cvaformer.data.local_clock import local_clock
 from cvaformer.data.series import value_spans
@@ -55,11 +57,22 @@ class WindowCutter:
     """Cuts windows on demand. An origin is the table row of a window's last past value."""
 
     def __init__(self, table: Table, layout: Layout) -> None:
-        self.table = table
+        self.table = table = with_derived(table, layout.holidays, layout.static)
         self.layout = layout
         place = {name: index for index, name in enumerate(table.variables)}
         # (variable, row), so that a window is contiguous
         self.values = table.values.T[[place[name] for name in layout.columns]]
+        for column in (layout.position[name] for name in layout.static):
+            np.nan_to_num(self.values[column], copy=False, nan=layout.centres[column])
+
+    def warnings(self) -> dict[int, list[str]]:
+        """By series, what its windows cannot show."""
+        found = defaultdict(list)
+        for name in self.layout.static:
+            values = self.table.values[self.table.bounds[:-1], self.table.variables.index(name)]
+            for series in np.flatnonzero(np.isnan(values)).tolist():
+                found[series].append(unknown_attribute(name))
+        return found
 
     def series_of(self, origins: Ints) -> Ints:
         return np.searchsorted(self.table.bounds, origins, side="right") - 1
@@ -69,13 +82,19 @@ class WindowCutter:
         steps, ends = steps or layout.horizon, self.table.times[origins]
         every = np.arange(len(layout.columns))[None]
         known = every[:, layout.known_part]
-        return Windows(
+        windows = Windows(
             past=self._take(origins, 1 - layout.lookback, 1, every if subset is None else subset),
             future=self._take(origins, 1, steps + 1, known),
             clock=local_clock(layout, ends, steps),
             ends=ends.to_numpy(object),
             subset=subset,
         )
+        if layout.given is not layout:
+            static = {name: self.values[layout.position[name], origins] for name in layout.static}
+            first, clock = layout.known_part.start, windows.clock[:, layout.lookback :]
+            for column, values in derived_columns(layout, clock, static).items():
+                windows.future[:, column - first] = values
+        return windows
 
     def truth(self, origins: Ints, subset: Ints | None = None) -> Floats:
         """(window, target, horizon): what followed each origin, NaN where nobody knows."""
@@ -97,6 +116,17 @@ class WindowCutter:
         taken: Floats = self.values.take(flat, mode="clip")
         np.copyto(taken, np.nan, where=outside[:, None, :])
         return taken
+
+
+def derived_columns(
+    layout: Layout, clock: Floats, static: Mapping[str, Floats]
+) -> dict[int, Floats]:
+    """By column, (window, step or 1) at the times of `clock`. Each of `static` is (window,)."""
+    found = {layout.position[name]: values[:, None] for name, values in static.items()}
+    if holidays := layout.holidays:
+        columns = (layout.position[name] for name in holidays.variables)
+        found |= dict(zip(columns, holidays.values(layout.grid, clock), strict=True))
+    return found
 
 
 def latest_origins(table: Table, targets: Sequence[str]) -> Ints:

@@ -1,5 +1,6 @@
 """Small pieces of the messages that users read."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -39,3 +40,13 @@ def describe_points(points: Mapping[str, str]) -> str:
     if 0 < len(means) < len(points):
         return f"The forecast is a mean for {listed(means)}, and a median for the rest."
     return f"The forecast is a {'mean' if means else 'median'}."
+
+
+def written(stamp: str | int) -> str:
+    """A time of an answer or a manifest, as a person would write it."""
+    return re.sub(r" 00:00:00.*|(?<=:\d\d):00(?=$|[+-])", "", str(stamp).replace("T", " "))
+
+
+def figure(value: float) -> str:
+    """With four digits or all the whole ones, and no exponent at any ordinary size."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

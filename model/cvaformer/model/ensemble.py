@@ -108,7 +108,8 @@ class Ensemble:
         else:
             spread = windows.unit[..., None] * SIDES
         if windows.doubt.any():
-            spread = SIDES * np.hypot(spread, windows.doubt[..., None] * _REACH)
+            share = sum(w for n, w in self.mean_weights.items() if not self.members[n].reads_raw)
+            spread = SIDES * np.hypot(spread, share * windows.doubt[..., None] * _REACH)
         if self.calibration:
             spread = spread * windows.from_local_clock(self.calibration.stretch[None])
             if windows.gap.any():

@@ -2,31 +2,39 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
+from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from cvaformer.data.any_table import FEWEST_VALUES, read_any_table, untrained_layout
-from cvaformer.data.arrays import Floats
+from cvaformer.data.any_table import FEWEST_VALUES, TrainedReader, untrained_layout
 from cvaformer.data.errors import InputError
-from cvaformer.data.forecasts import TableForecasts, gather_forecasts
-from cvaformer.data.layout import MAX_ROUNDS, MAX_TOKENS, as_horizon
+from cvaformer.data.forecasts import TableForecasts
+from cvaformer.data.holidays import Holidays
+from cvaformer.data.layout import MAX_ROUNDS, MAX_TOKENS
 from cvaformer.data.options import TableOptions
-from cvaformer.data.reading import read_table
-from cvaformer.data.roles import check_roles
-from cvaformer.data.table import KnownAhead, Table
-from cvaformer.data.windows import WindowCutter, latest_origins
+from cvaformer.data.roles import check_holidays, check_roles
+from cvaformer.data.sources import Source
+from cvaformer.data.table import Table
+from cvaformer.data.text import find_name
+from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.wording import listed
 from cvaformer.model import untrained
-from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from cvaformer.model.anomalies.search import anomalies_untrained, find_anomalies
+from cvaformer.model.arguments import AnomalyArguments, Asked, ForecastArguments, TableArguments
+from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.checkpoints.store import ModelStore, parse_reference
 from cvaformer.model.engines.engine import Device, EngineName, Runtime, WantedPrecision
 from cvaformer.model.ensemble import Ensemble
+from cvaformer.model.explain import Explainer
 from cvaformer.model.members.pretrained import LONGEST_CONTEXT, Pretrained
-from cvaformer.model.pipeline import Pipeline, Query
-from cvaformer.model.quantiles import as_levels
+from cvaformer.model.pipeline import Pipeline
+from cvaformer.model.tables import explain_series, forecast_series
+from cvaformer.model.totals import forecast_totals
 
 MOST_TOKEN_PAIRS = 6_000_000  # each token attends to every variable, and a pair takes 100 bytes
 
@@ -41,10 +49,26 @@ class Forecaster:
         threads: int | None = None,
     ) -> None:
         checkpoint.verify()
-        self.checkpoint = checkpoint
+        self.checkpoint, self.runtime = checkpoint, Runtime(device, engine, precision, threads)
         self.layout = checkpoint.manifest.layout
-        self.ensemble = Ensemble.load(checkpoint, Runtime(device, engine, precision, threads))
+        self.ensemble = Ensemble.load(checkpoint, self.runtime)
         self.pipeline = Pipeline(self.ensemble, checkpoint.manifest.familiar_ranges())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names the checkpoint. Each process that reads it loads that once."""
+        if not self.checkpoint.manifest.trained and self.checkpoint.folder.is_relative_to(
+            untrained.cache_folder()
+        ):
+            return _reopened, (None, self.runtime)
+        return _reopened, (
+            self.checkpoint.folder.absolute(),
+            self.runtime,
+            self.checkpoint.manifest.created,
+        )
+
+    def __copy__(self) -> Self:
+        (twin := object.__new__(type(self))).__dict__.update(self.__dict__)
+        return twin
 
     @classmethod
     def load(
@@ -87,6 +111,7 @@ class Forecaster:
         horizon: int,
         frequency: str,
         timezone: str | None = None,
+        holidays: str | None = None,
     ) -> Self:
         """The model `pretrained`, laid out for histories of at most that many `rows`."""
         member = self.ensemble.members[untrained.NAME]
@@ -102,90 +127,118 @@ class Forecaster:
                 f"{most:,} for so many. If they are series of one kind, give them an id column."
             )
         shaped = copy.copy(self)
-        shaped.layout = untrained_layout(variables, targets, known, *size, frequency, timezone)
+        shaped.layout = untrained_layout(
+            variables,
+            targets,
+            known,
+            *size,
+            frequency,
+            timezone,
+            Holidays.of(holidays, Frequency(frequency)),
+        )
         members = {untrained.NAME: member.for_layout(shaped.layout)}
         shaped.ensemble = replace(self.ensemble, layout=shaped.layout, members=members)
-        shaped.pipeline = Pipeline(shaped.ensemble)
+        shaped.pipeline = self.pipeline.with_ensemble(shaped.ensemble)
         return shaped
 
-    def forecast(
-        self,
-        table: pd.DataFrame | str | Path,
-        *,
-        horizon: int | None = None,
-        quantiles: Sequence[float] = (),
-        options: TableOptions | None = None,
-        targets: Sequence[str] | None = None,
-        known: Sequence[str] | None = None,
-    ) -> pd.DataFrame:
-        """Forecast what follows each series: `[id,] timestamp, variable, forecast, q0.1, ...`.
+    def forecast(self, table: Source, **arguments: Unpack[ForecastArguments]) -> pd.DataFrame:
+        """Forecast what follows each series: `[id,] timestamp, variable, forecast, q0.1, ...`."""
+        return self.forecasts(table, **arguments).frame_or_raise()
 
-        `targets` and `known` are for the model `pretrained`. A trained model has its own.
-        """
-        forecaster, rows = self.with_table(table, horizon, options, targets, known)
-        return forecaster.forecast_table(rows, horizon, quantiles).frame_or_raise()
+    def explain(self, table: Source, **arguments: Unpack[TableArguments]) -> pd.DataFrame:
+        """What makes each forecast: `[id,] timestamp, variable, source, contribution`."""
+        return self.explanations(table, **arguments).frame_or_raise()
+
+    def anomalies(self, table: Source, **arguments: Unpack[AnomalyArguments]) -> pd.DataFrame:
+        """The flagged rows: `[id,] timestamp, variable, actual, expected, lower, upper, score`."""
+        return self.anomaly_search(table, **arguments).frame_or_raise()
+
+    def forecasts(
+        self,
+        table: Source | Table,
+        include: Sequence[str] = (),
+        **arguments: Unpack[ForecastArguments],
+    ) -> TableForecasts:
+        """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
+        asked = Asked.of(ForecastArguments, arguments)
+        model, rows = self.with_table(table, asked)
+        layout, horizon = model.layout, asked.steps(self.layout.horizon)
+
+        def forecast(part: Table, steps: int, levels: Sequence[float]) -> TableForecasts:
+            return forecast_series(model.pipeline, part, steps, (*levels,), include)
+
+        if not asked.totals:
+            return forecast(rows, horizon, asked.levels)
+        if include:
+            raise InputError("Totals have no members or branches. Leave include out.")
+        dependence = self.checkpoint.manifest.dependence
+        return forecast_totals(
+            rows, forecast, layout.targets, layout.mean_targets, horizon, asked, dependence
+        )
+
+    def explanations(
+        self, table: Source | Table, **arguments: Unpack[TableArguments]
+    ) -> TableForecasts:
+        """Like `explain`, with the warnings and the ids that failed."""
+        asked = Asked.of(TableArguments, arguments)
+        model, rows = self.with_table(table, asked, some_targets=True)
+        targets = model.chosen_targets(asked.targets)
+        explainer = Explainer(model.pipeline, asked.steps(self.layout.horizon), targets)
+        return explain_series(explainer, rows)
+
+    def anomaly_search(
+        self, table: Source | Table, **arguments: Unpack[AnomalyArguments]
+    ) -> TableForecasts:
+        """Like `anomalies`, with the table and the reader's notes."""
+        asked = Asked.of(AnomalyArguments, arguments)
+        if not self.checkpoint.manifest.trained:
+            return anomalies_untrained(table, asked, self.pipeline.check)
+        _, rows = self.with_table(table, asked, some_targets=True)
+        found = find_anomalies(rows, self.layout, self.pipeline, asked, self.pipeline.check)
+        chosen = found.frame["variable"].isin(self.chosen_targets(asked.targets))
+        return replace(found, frame=found.frame[chosen].reset_index(drop=True))
+
+    def chosen_targets(self, names: Sequence[str] | None) -> list[str]:
+        own = self.layout.targets
+        found = {find_name(name, own) for name in names or own}
+        if None in found:
+            raise InputError(f"targets must be among this model's, which are {listed(own, 20)}.")
+        return [name for name in own if name in found]
 
     def with_table(
-        self,
-        table: pd.DataFrame | str | Path,
-        horizon: int | None,
-        options: TableOptions | None = None,
-        targets: Sequence[str] | None = None,
-        known: Sequence[str] | None = None,
+        self, table: Source | Table, asked: Asked, *, some_targets: bool = False
     ) -> tuple[Self, Table]:
         """This model as it forecasts that table, and the table as it reads it."""
         if self.checkpoint.manifest.trained:
-            check_roles(self.layout.targets, self.layout.known, targets, known)
-            return self, self.read(table, options)
-        rows, targets, known, steps = read_any_table(table, options, targets, known, horizon)
+            layout = self.layout
+            targets = None if some_targets else asked.targets
+            check_roles(layout.targets, layout.given.known, targets, asked.known)
+            check_holidays(layout.holidays, asked.holidays)
+            return self, self.read(table, asked.options).with_ids(asked.ids)
+        rows, targets, known, steps = asked.read_any(table)
         longest, grid = int(np.diff(rows.bounds).max()), rows.frequency.alias
-        return self.for_shape(
-            rows.variables, targets, known, longest, steps, grid, rows.options.timezone
-        ), rows
+        shape = rows.variables, targets, known, longest, steps, grid, rows.options.timezone
+        return self.for_shape(*shape, asked.holidays), rows.with_ids(asked.ids)
 
-    def read(self, table: pd.DataFrame | str | Path, options: TableOptions | None = None) -> Table:
-        """Read this model's variables, the way that its training table was read."""
+    @property
+    def reader(self) -> TrainedReader:
         if not self.checkpoint.manifest.trained:
             raise InputError(
                 f"{self.checkpoint} has no variables or horizon of its own, so it cannot be "
                 "backtested. Train a model, or replay a date with `cvaformer forecast --until`."
             )
-        layout = self.layout
-        ahead = KnownAhead(layout.known, layout.grid, MAX_ROUNDS * layout.horizon)
-        return read_table(
-            table,
-            options or TableOptions(),
-            variables=layout.variables,
-            remembered=self.checkpoint.manifest.table_options,
-            ahead=ahead if layout.known else None,
-        )
+        layout, remembered = self.layout, self.checkpoint.manifest.table_options
+        given, steps = layout.given, MAX_ROUNDS * layout.horizon
+        return TrainedReader(given.variables, given.known, [*layout.static], steps, remembered)
 
-    def forecast_table(
-        self, table: Table, horizon: int | None = None, quantiles: Sequence[float] = ()
-    ) -> TableForecasts:
-        """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
-        layout = self.layout
-        horizon = layout.horizon if horizon is None else as_horizon(horizon)
-        query = Query(horizon, as_levels(quantiles))
-        origins = latest_origins(table, layout.targets)
-        cutter = WindowCutter(table, layout)
-        order = [layout.position[name] for name in layout.targets]
-        faults: dict[int, str] = {}
-        notes: dict[int, list[str]] = {}
-        values: list[Floats] = [np.empty((0, len(order), horizon, 1 + len(query.levels)))]
-        for done, outcome in self.pipeline.run_over(cutter, origins, query):
-            series = cutter.series_of(done).tolist()
-            faults |= {series[row]: fault for row, fault in outcome.faults.items()}
-            notes |= {series[row]: told for row, told in outcome.warnings.items()}
-            if outcome.prediction:
-                values.append(query.curves(outcome.prediction)[:, order])
-        return gather_forecasts(
-            table,
-            origins=origins,
-            targets=layout.targets,
-            mean_targets=layout.mean_targets,
-            levels=query.levels,
-            values=np.concatenate(values),
-            notes=notes,
-            faults=faults,
-        )
+    def read(self, table: Source | Table, options: TableOptions | None = None) -> Table:
+        """Read this model's variables, the way that its training table was read."""
+        return self.reader.read(table, options)
+
+
+@lru_cache(maxsize=2)
+def _reopened(folder: Path | None, runtime: Runtime, created: datetime | None = None) -> Forecaster:
+    checkpoint = Checkpoint.open(folder) if folder else untrained.cached_checkpoint()
+    if folder and checkpoint.manifest.created != created:
+        raise CheckpointError(f"{folder} holds another model than the one that was pickled.")
+    return Forecaster(checkpoint, *astuple(runtime))

@@ -1,9 +1,10 @@
 """Windows in, checked forecasts out. Python, the commands, backtests and HTTP all come here."""
 
+import copy
 from collections.abc import Iterator, Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -59,8 +60,17 @@ class Pipeline:
         """`familiar` is (variable, lowest and highest): values beyond it are warned of."""
         self.ensemble, self.layout, self._familiar = ensemble, ensemble.layout, familiar
 
+    def with_ensemble(self, ensemble: Ensemble) -> Self:
+        """For other variables, of which no range is familiar."""
+        other = copy.copy(self)
+        other.ensemble, other.layout, other._familiar = ensemble, ensemble.layout, None
+        return other
+
     def run(self, windows: Windows, query: Query) -> Outcome:
         return self.run_together({query: windows})[0]
+
+    def check(self) -> None:
+        """Long jobs call this as they go, so that a pipeline whose caller has left can raise."""
 
     def run_together(self, work: Mapping[Query, Windows]) -> list[Outcome]:
         """Queries with the same number of rounds, in one batch. Each is answered as if alone."""

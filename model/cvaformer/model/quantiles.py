@@ -48,3 +48,9 @@ def at_levels(quantiles: Floats, levels: Sequence[float]) -> Floats:
 def mean_of_quantiles(quantiles: Floats) -> Floats:
     """Map (..., LEVELS) to (...). It is measured from the median, so a constant stays exact."""
     return np.asarray(quantiles[..., MIDDLE] + (quantiles - quantiles[..., MIDDLE, None]) @ _SHARES)
+
+
+def deviation_of_quantiles(quantiles: Floats) -> Floats:
+    """Map (..., LEVELS) to (...)."""
+    squares = np.square(quantiles - mean_of_quantiles(quantiles)[..., None])
+    return np.asarray(np.sqrt(squares @ _SHARES))

@@ -28,14 +28,17 @@ NAME = "pretrained"  # of the model, and of its one member
 EXPORT = 1  # raised whenever the export changes, so that machines make it again
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("CVAFORMER_CACHE") or user_cache_path("cvaformer"))
+
+
 def cached_checkpoint() -> Checkpoint:
     """This machine's copy. The first call downloads and exports the network, and needs torch."""
     source, revision = chosen_source()
     # A folder's weights may be replaced.
     files = [(path.name, path.stat().st_mtime_ns) for path in sorted(Path(source).glob("*.*"))]
     key = hashlib.sha256(repr((source, revision, files, EXPORT)).encode()).hexdigest()[:16]
-    root = Path(os.environ.get("CVAFORMER_CACHE") or user_cache_path("cvaformer"))
-    store = ModelStore(root / key)
+    store = ModelStore(cache_folder() / key)
     if checkpoint := _sound(store):
         return checkpoint
     store.root.mkdir(parents=True, exist_ok=True)

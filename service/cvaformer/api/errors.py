@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from cvaformer.data.errors import InputError, NotFoundError
+from cvaformer.data.errors import InputError, NotFoundError, TooLargeTableError
 from cvaformer.model.checkpoints.checkpoint import CheckpointError
 
 
@@ -109,6 +109,8 @@ def as_service_error(error: Exception) -> ServiceError:
         return error
     if isinstance(error, NotFoundError):
         return UnknownError(str(error))
+    if isinstance(error, TooLargeTableError):
+        return TooLargeError(str(error))
     if isinstance(error, CheckpointError):
         return RefusedCheckpointError(str(error))
     if isinstance(error, InputError):

@@ -1,6 +1,7 @@
 """What one HTTP request may ask for. A batch counts as one request."""
 
 from cvaformer.data import layout
+from cvaformer.data.sources import Limits
 
 MAX_VALUES, MAX_VARIABLES = layout.MAX_VALUES, layout.MAX_VARIABLES  # training keeps to these too
 MAX_CONNECTIONS = 10_000  # at once, of all callers
@@ -13,3 +14,6 @@ MAX_QUANTILES = 99
 MAX_BATCH_ITEMS = 1_000
 MAX_PINNED_VERSIONS = 4  # each stays in memory until the request is answered
 MAX_ID_LENGTH = 512
+# Of the routes that take a table.
+TABLE_LIMITS = Limits(unpacked_bytes=256 * 2**20, cells=64_000_000, steps=5_000_000)
+MAX_TABLE_ANSWER = 20_000_000  # values

@@ -8,12 +8,18 @@ from pydantic import BaseModel, ConfigDict, Field
 from cvaformer.api import limits
 from cvaformer.data.options import TableOptions
 from cvaformer.model.checkpoints.manifest import Scores
+from cvaformer.model.dependence import Dependence
 from cvaformer.model.engines.engine import Precision
 from cvaformer.model.quantiles import LEVELS
 
 Extra = Literal["branches", "gate", "gate_full", "priors", "members"]
 Point = Literal["median", "mean", "mixed"]
-Column = Annotated[list[float | None], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
+Text = Annotated[str, Field(max_length=limits.MAX_ID_LENGTH)]
+_ROWS = Field(max_length=limits.MAX_ROWS, fail_fast=True)
+Column = Annotated[
+    Annotated[list[float | None], _ROWS] | Annotated[list[Text | bool | None], _ROWS],
+    Field(union_mode="left_to_right"),
+]
 Columns = Annotated[dict[str, Column], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)]
 Stamps = Annotated[list[str | int], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
 Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
@@ -30,7 +36,10 @@ class Body(BaseModel):
 
 class ForecastRequest(Body):
     history: Columns
-    """Each variable's values: oldest first, equal lengths, in your own units. null is missing."""
+    """Each variable's values: oldest first, equal lengths, in your own units. null is missing.
+
+    Text and booleans are taken wherever training read them.
+    """
     end: str | int | None = None
     """The time of the last row, in ISO 8601; an integer if the model's table had no dates."""
     timestamps: Stamps | None = None
@@ -48,12 +57,18 @@ class ForecastRequest(Body):
 
     The model `pretrained` has no default.
     """
-    freq: Annotated[str, Field(max_length=32)] | None = None
+    freq: Annotated[str, Field(max_length=1000)] | None = None
     """For the model `pretrained`: the step between rows, such as h. Default: from `timestamps`."""
     targets: Annotated[list[str], Field(max_length=limits.MAX_VARIABLES, fail_fast=True)] | None = (
         None
     )
     """For the model `pretrained`: the variables to forecast. Default: all but those in `future`."""
+    holidays: Annotated[str, Field(max_length=200)] | None = None
+    """For the model `pretrained`: whose public holidays to read, such as US or DE-BY."""
+    static: Annotated[dict[str, Text | float | bool | None], Field(max_length=100)] | None = None
+    """The series' attributes, if the model was trained with --static."""
+    total_over: Annotated[int, Field(ge=1)] | None = None
+    """Answer the total of each run of this many steps, dated at its first, with its quantiles."""
     quantiles: Levels | None = None
     """The levels to answer beside the forecast."""
     future: Columns | None = None
@@ -64,6 +79,13 @@ class ForecastRequest(Body):
     """What to answer beside the forecast. Default: branches, gate and priors."""
     track: bool = True
     """false keeps a what-if request out of the live accuracy and drift figures."""
+
+
+class AnomalyRequest(ForecastRequest):
+    level: float | None = None
+    """The least score that is reported. Default: 0.999."""
+    since: Text | int | None = None
+    """Report from this time on. Earlier rows are still learned from."""
 
 
 class BatchRequest(Body):
@@ -118,6 +140,36 @@ class Forecast(Body):
     warnings: list[str]
 
 
+class Explanation(Body):
+    model: str
+    version: int
+    id: str | None
+    timestamps: list[str | int] | None
+    forecast: ByTarget
+    contributions: dict[str, ByTarget]
+    """By target and source. They add up to the forecast."""
+    warnings: list[str]
+
+
+class Anomaly(Body):
+    timestamp: str | int
+    """The row's place in the history, from 0, if the request has no times."""
+    variable: str
+    actual: float
+    expected: float
+    lower: float
+    upper: float
+    score: float
+
+
+class Anomalies(Body):
+    model: str
+    version: int
+    id: str | None
+    anomalies: list[Anomaly]
+    warnings: list[str]
+
+
 class Problem(Body):
     code: str
     message: str
@@ -152,6 +204,9 @@ class ModelDetails(ModelVersions):
     targets: list[str]
     known: list[str]
     """What `future` must hold."""
+    static: list[str]
+    """What `static` must hold."""
+    holidays: list[str]
     lookback: int
     horizon: int
     max_horizon: int
@@ -166,6 +221,8 @@ class ModelDetails(ModelVersions):
     parts: dict[str, float]
     """Each part's weight in `forecast`."""
     scores: Scores | None
+    dependence: Dependence | None
+    """How its errors move together, from which the client makes totals."""
     table_options: TableOptions
     """How the training table was read."""
     engine: str

@@ -6,7 +6,17 @@ from http import HTTPStatus
 
 import typer
 
-from cvaformer.cli import demo, evaluate, forecast, inspect, models, serve, train
+from cvaformer.cli import (
+    anomalies,
+    demo,
+    evaluate,
+    explain,
+    forecast,
+    inspect,
+    models,
+    serve,
+    train,
+)
 from cvaformer.data.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +31,8 @@ app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(forecast.forecast)
 app.command()(evaluate.evaluate)
+app.command()(explain.explain)
+app.command()(anomalies.anomalies)
 app.command()(serve.serve)
 app.add_typer(models.app, name="models")
 

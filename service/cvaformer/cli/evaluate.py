@@ -8,13 +8,15 @@ import typer
 from cvaformer.cli.flags import (
     MODELS,
     DeviceFlag,
+    IdsFlag,
     JsonFlag,
     ModelFlag,
     ModelsFlag,
     TableArgument,
+    names_in,
     with_table_flags,
 )
-from cvaformer.cli.output import check_destination, replacing
+from cvaformer.cli.output import TABLE_ENDINGS, check_destination, replacing, write_frame
 
 
 @with_table_flags
@@ -25,6 +27,10 @@ def evaluate(
     models: ModelsFlag = MODELS,
     as_json: JsonFlag = False,
     report: Annotated[Path | None, typer.Option(help="An HTML page to write.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="A file for every forecast beside its actual.")
+    ] = None,
+    ids: IdsFlag = None,
     device: DeviceFlag = "auto",
     options: Any,
 ) -> None:
@@ -35,9 +41,12 @@ def evaluate(
     from cvaformer.model import Forecaster
 
     check_destination(report, "--report", (".html", ".htm"), table)
+    check_destination(output, "--output", TABLE_ENDINGS, table)
     forecaster = Forecaster.load(models, model, device=device)
-    result = run_backtest(forecaster, forecaster.read(table, options))
+    result = run_backtest(forecaster, forecaster.read(table, options).with_ids(names_in(ids)))
     typer.echo(orjson.dumps(result.describe()) if as_json else result.summarise())
+    if output:
+        write_frame(result.outcomes.frame(), output)
     if report:
         from cvaformer.evaluation.report.page import render_report
 

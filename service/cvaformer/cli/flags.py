@@ -1,6 +1,5 @@
 """Flags that several commands share."""
 
-import csv
 import functools
 import inspect
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import typer
 from cvaformer.data.errors import InputError
 
 TableArgument = Annotated[
-    Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.", metavar="TABLE")
+    Path, typer.Argument(help="A CSV, Parquet, JSON or xlsx file.", metavar="TABLE")
 ]
 ModelsFlag = Annotated[
     Path, typer.Option("--models", envvar="CVAFORMER_MODELS", help="The folder of checkpoints.")
@@ -23,6 +22,18 @@ DeviceFlag = Annotated[
     typer.Option("--device", envvar="CVAFORMER_DEVICE", help="auto takes CUDA when it works."),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AnyModelFlag = Annotated[
+    str | None, typer.Option(metavar="NAME[:VERSION]", help="Default: Chronos-2, with no training.")
+]
+HorizonFlag = Annotated[int | None, typer.Option(help="Steps. Default: the trained horizon.")]
+TargetsFlag = Annotated[str | None, typer.Option(help="The variables. Default: all but --known.")]
+KnownFlag = Annotated[str | None, typer.Option(help="With no model: those with a future given.")]
+HolidaysFlag = Annotated[
+    str | None, typer.Option(help="Whose public holidays to read, such as US or DE-BY.")
+]
+IdsFlag = Annotated[str | None, typer.Option(help="Only these series, such as a,b.")]
+OutputFlag = Annotated[Path | None, typer.Option(help="A CSV, TSV, Parquet or xlsx file to write.")]
+PlotFlag = Annotated[Path | None, typer.Option(help="A PNG, SVG or PDF picture to draw.")]
 MODELS = Path("models")
 
 TABLE_FLAGS = {
@@ -36,6 +47,10 @@ TABLE_FLAGS = {
     "encoding": "The file's text encoding, such as latin-1.",
     "date_format": "How dates are written, such as %d/%m/%Y.",
     "decimal": "The decimal mark: . or ,",
+    "sheet": "The sheet of a workbook.",
+    "header": "Whether the header holds the names of variables, or times.",
+    "aggregate": "Combine the rows in each step: sum, mean, min, max, first, last or count, or "
+    "such as quantity=sum,price=mean.",
 }
 
 
@@ -47,11 +62,14 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
         from cvaformer.data.options import TableOptions
 
         given = {name: arguments.pop(name) for name in TABLE_FLAGS}
-        given |= {name: names_in(given[name]) for name in ("id", "missing")}
+        given |= {name: names_in(given[name]) for name in ("id", "missing", "aggregate")}
         command(**arguments, options=TableOptions(**given))
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    kinds = {"absent": Literal["zero", "missing"] | None}
+    kinds = {
+        "absent": Literal["zero", "missing"] | None,
+        "header": Literal["names", "times"] | None,
+    }
     flags = [
         inspect.Parameter(
             name,
@@ -70,10 +88,9 @@ def with_table_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def names_in(text: str | None) -> tuple[str, ...] | None:
-    """Split a,b. A name that holds a comma goes in double quotes, as in a CSV file."""
-    if text is None:
-        return None
-    return tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True), []))
+    from cvaformer.data.text import names_in  # it brings NumPy, which --help does without
+
+    return names_in(text)
 
 
 def numbers_in(text: str | None, flag: str) -> tuple[float, ...]:

@@ -1,23 +1,21 @@
 """Writing a command's files."""
 
-import io
 import os
-import re
 import shutil
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+
+import typer
 
 from cvaformer.data.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLE_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet")
-FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+TABLE_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet", ".xlsx")
 
 
 def check_destination(path: Path | None, flag: str, endings: tuple[str, ...], table: Path) -> None:
@@ -51,33 +49,13 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def write_forecasts(frame: "pd.DataFrame", path: Path | None) -> None:
+def write_frame(frame: "pd.DataFrame", path: Path | None) -> None:
     """CSV on standard output, unless there is a path."""
-    import pandas as pd
+    from cvaformer.data.writing import as_file
 
-    from cvaformer.data.time.stamps import format_times
-
-    ending = path.suffix.lower() if path else ""
-    if path and ending == ".parquet":
+    content = as_file(frame, path.suffix.lower() if path else ".csv")
+    if path:
         with replacing(path) as draft:
-            frame.to_parquet(draft, index=False)
-        return
-    text = frame.copy()
-    for column in frame.columns.intersection(["id", "variable", "timestamp"]):
-        which, distinct = frame[column].factorize()
-        cells = (
-            format_times(pd.Index(distinct))
-            if column == "timestamp"
-            else list(map(_as_text, distinct))
-        )
-        text[column] = pd.Index(cells, dtype=object)[which]
-    separator = "\t" if ending == ".tsv" else ","
-    if path is None and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack the letters of an id
-    with replacing(path) if path else nullcontext(sys.stdout) as destination:
-        text.to_csv(destination, sep=separator, index=False, lineterminator="\n")
-
-
-def _as_text(name: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
-    return f"'{name}" if FORMULA.match(name) else name
+            draft.write_bytes(content)
+    else:
+        typer.echo(content, nl=False)  # as bytes: the locale may lack the letters of an id

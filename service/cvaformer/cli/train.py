@@ -9,6 +9,7 @@ from typer import Option
 from cvaformer.cli.flags import (
     MODELS,
     DeviceFlag,
+    HolidaysFlag,
     ModelsFlag,
     TableArgument,
     names_in,
@@ -35,6 +36,10 @@ def train(
     lookback: Annotated[int | None, Option(help="Rows to read. Default: from the table.")] = None,
     targets: Annotated[str | None, Option(help="Variables to forecast. Default: all.")] = None,
     known: Annotated[str | None, Option(help="Variables whose future you will give.")] = None,
+    holidays: HolidaysFlag = None,
+    static: Annotated[
+        str | None, Option(help="Columns that describe each id, such as brand,region.")
+    ] = None,
     point: Annotated[
         Literal["auto", "median", "mean"] | None,
         Option(help="What `forecast` is. auto: the median, but the mean for skewed amounts."),
@@ -81,6 +86,8 @@ def train(
             lookback=lookback,
             targets=names_in(targets),
             known=names_in(known),
+            holidays=holidays,
+            static=names_in(static),
             point=point,
             bounds=_bounds_in(bounds),
             split=numbers_in(split, "--split") or None,

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 import httpx
@@ -13,20 +12,21 @@ import pandas as pd
 
 from cvaformer.client.connection import Connection, ServerError
 from cvaformer.client.job import Job
-from cvaformer.data.any_table import read_any_table
+from cvaformer.client.tables import send_table
+from cvaformer.data.any_table import TrainedReader
 from cvaformer.data.errors import InputError, NotFoundError
 from cvaformer.data.forecasts import TableForecasts
 from cvaformer.data.options import TableOptions
-from cvaformer.data.reading import read_table
 from cvaformer.data.roles import check_roles
-from cvaformer.data.table import KnownAhead, Table
-from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.sources import Source
+from cvaformer.data.table import Table
 from cvaformer.data.wording import listed, quoted
+from cvaformer.model.arguments import AnomalyArguments, Asked, ForecastArguments, TableArguments
 from cvaformer.model.checkpoints.store import NAME, parse_reference
+from cvaformer.model.dependence import Dependence
+from cvaformer.model.totals import forecast_totals
 
 BATCHES_AT_ONCE = 3  # one in the engine, one being parsed and one on its way back
-
-Source = pd.DataFrame | str | Path
 
 
 class Client:
@@ -77,63 +77,70 @@ class Client:
         table: Source,
         model: str | None = None,
         *,
-        horizon: int | None = None,
-        quantiles: Sequence[float] = (),
-        options: TableOptions | None = None,
         id: str | None = None,
         track: bool = True,
-        targets: Sequence[str] | None = None,
-        known: Sequence[str] | None = None,
+        **arguments: Unpack[ForecastArguments],
     ) -> pd.DataFrame:
         """Forecast what follows each series: `[id,] timestamp, variable, forecast, q0.1, ...`.
 
         `id` names a table that has no id column, so that the service can score its forecasts.
-        `track=False` keeps a what-if out of those scores. `targets` and `known` are for the model
-        `pretrained`.
+        `track=False` keeps a what-if out of those scores.
         """
-        forecasts = self.forecasts(
-            table,
-            model,
-            horizon=horizon,
-            quantiles=quantiles,
-            options=options,
-            id=id,
-            track=track,
-            targets=targets,
-            known=known,
-        )
-        return forecasts.frame_or_raise()
+        return self.forecasts(table, model, id=id, track=track, **arguments).frame_or_raise()
+
+    def explain(
+        self, table: Source, model: str | None = None, **arguments: Unpack[TableArguments]
+    ) -> pd.DataFrame:
+        """What makes each forecast: `[id,] timestamp, variable, source, contribution`."""
+        Asked.of(TableArguments, arguments)
+        asked = {**arguments, "model": model}
+        return send_table(self._connection, "/explain/table", table, asked).frame_or_raise()
+
+    def anomalies(
+        self, table: Source, model: str | None = None, **arguments: Unpack[AnomalyArguments]
+    ) -> pd.DataFrame:
+        """The flagged rows: `[id,] timestamp, variable, actual, expected, lower, upper, score`."""
+        Asked.of(AnomalyArguments, arguments)
+        asked = {**arguments, "model": model}
+        return send_table(self._connection, "/anomalies/table", table, asked).frame_or_raise()
 
     def forecasts(
         self,
         table: Source | Table,
         model: str | None = None,
         *,
-        horizon: int | None = None,
-        quantiles: Sequence[float] = (),
-        options: TableOptions | None = None,
         id: str | None = None,
         track: bool = True,
-        targets: Sequence[str] | None = None,
-        known: Sequence[str] | None = None,
+        **arguments: Unpack[ForecastArguments],
     ) -> TableForecasts:
         """Like `forecast`, but returns the warnings and the ids that failed beside the frame."""
+        asked = Asked.of(ForecastArguments, arguments)
         details = self.describe(model)  # its version answers the whole job, even across a swap
+        horizon = asked.steps(details["horizon"])
         if details.get("trained", True):
-            check_roles(details["targets"], details["known"], targets, known)
-            rows = table if isinstance(table, Table) else _read(table, details, options)
+            check_roles(details["targets"], details["known"], asked.targets, asked.known)
+            rows = _reader(details).read(table, asked.options)
         else:
-            rows, targets, known, horizon = read_any_table(table, options, targets, known, horizon)
+            rows, targets, known, _ = asked.read_any(table)
             details |= _laid_out(details, rows, horizon) | {"targets": targets, "known": known}
-        job = Job(rows, details, horizon, quantiles, id, track)
 
-        def send(batch: list[int]) -> None:
-            body = {"requests": [job.request(series) for series in batch]}
-            job.record(batch, self._connection.call("/forecast/batch", body)["results"])
+        def forecast(part: Table, steps: int, levels: Sequence[float]) -> TableForecasts:
+            job = Job(part, details, steps, levels, id, track, asked.holidays)
 
-        with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
-            list(pool.map(send, job.batches()))
-        return job.forecasts()
+            def send(batch: list[int]) -> None:
+                body = {"requests": [job.request(series) for series in batch]}
+                job.record(batch, self._connection.call("/forecast/batch", body)["results"])
+
+            with ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
+                list(pool.map(send, job.batches()))
+            return job.forecasts()
+
+        rows = rows.with_ids(asked.ids)
+        if not asked.totals:
+            return forecast(rows, horizon, asked.levels)
+        dependence = Dependence(**details["dependence"]) if details.get("dependence") else None
+        roles = details["targets"], details["mean_targets"]
+        return forecast_totals(rows, forecast, *roles, horizon, asked, dependence)
 
     def _default_model(self) -> str:
         listing = self._connection.call("/models")
@@ -152,14 +159,8 @@ def _laid_out(details: dict[str, Any], table: Table, horizon: int) -> dict[str, 
     return {"lookback": rows, "horizon": steps, "cost": cost}
 
 
-def _read(table: Source, details: dict[str, Any], options: TableOptions | None) -> Table:
+def _reader(details: dict[str, Any]) -> TrainedReader:
     # A later release of the service may remember options that this one has not heard of.
     remembered = TableOptions.model_validate(details["table_options"], extra="ignore")
-    ahead = KnownAhead(details["known"], Frequency(details["frequency"]), details["max_horizon"])
-    return read_table(
-        table,
-        options or TableOptions(),
-        variables=details["variables"],
-        remembered=remembered,
-        ahead=ahead if details["known"] else None,
-    )
+    roles = details["variables"], details["known"], details.get("static", ())
+    return TrainedReader(*roles, details["max_horizon"], remembered)

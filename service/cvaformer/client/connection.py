@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from typing import Any
 
 import httpx
@@ -48,18 +49,31 @@ class Connection:
         )
 
     def call(self, path: str, content: Any = None, query: dict[str, Any] | None = None) -> Any:
-        """POST the content, or GET if there is none. Asking twice is harmless, so it retries."""
+        """POST the content as JSON, or GET if there is none."""
         body = None if content is None else orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-        request = self.http.build_request(
-            "GET" if body is None else "POST", path, content=body, params=query
-        )
+        return self._request(path, body, query, None, orjson.loads)
+
+    def send(self, path: str, body: bytes, query: dict[str, Any], headers: dict[str, str]) -> bytes:
+        return bytes(self._request(path, body, query, headers, bytes))
+
+    def _request(
+        self,
+        path: str,
+        body: bytes | None,
+        query: dict[str, Any] | None,
+        headers: dict[str, str] | None,
+        parse: Callable[[bytes], Any],
+    ) -> Any:
+        """Asking twice is harmless, so it retries."""
+        method = "GET" if body is None else "POST"
+        request = self.http.build_request(method, path, content=body, params=query, headers=headers)
         attempt, give_up_at = 0, time.monotonic() + self._timeout
         while True:
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
                 response = self.http.send(request)
                 self._reached = True
-                return _content(response)
+                return _content(response, parse)
             except httpx.RequestError as error:
                 failure = self._unreachable(error)
                 self._reached |= isinstance(error, _DROPPED)
@@ -92,14 +106,13 @@ def _checked(url: str) -> httpx.URL:
     return parsed
 
 
-def _content(response: httpx.Response) -> Any:
-    """The JSON of a 200. Any other answer raises."""
+def _content(response: httpx.Response, parse: Callable[[bytes], Any]) -> Any:
+    """The content of a 200. Any other answer raises."""
     status = response.status_code
     try:
-        content = orjson.loads(response.content)
         if status == httpx.codes.OK:
-            return content
-        message = content["error"]["message"]
+            return parse(response.content)
+        message = orjson.loads(response.content)["error"]["message"]
     except (orjson.JSONDecodeError, LookupError, TypeError):
         message = f"{response.url.netloc.decode()} answered {status}, and not as cvaformer does."
         raise ServerError(message, status) from None

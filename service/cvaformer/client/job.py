@@ -4,21 +4,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvaformer.api import limits
 from cvaformer.api.errors import ServiceError
 from cvaformer.client.connection import ServerError
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
-from cvaformer.data.layout import as_horizon
+from cvaformer.data.labels import YES_OR_NO
 from cvaformer.data.table import Table
 from cvaformer.data.time.clock import instants
 from cvaformer.data.time.stamps import format_times
 from cvaformer.data.windows import latest_origins
-from cvaformer.model.quantiles import as_levels
 
 # Well within the service's limits, so that a job leaves room for other callers.
 TOKENS_A_BATCH = min(512, limits.MAX_BATCH_ITEMS)
+UNKNOWN_LABEL = "(a new label)"
 VALUES_A_BATCH = limits.MAX_VALUES // 16
 
 
@@ -27,16 +28,17 @@ class Job:
         self,
         table: Table,
         model: Mapping[str, Any],
-        horizon: int | None,
+        horizon: int,
         quantiles: Sequence[float],
         id_: str | None,
         track: bool,
+        holidays: str | None,
     ) -> None:
         """`model` is the answer of GET /models/{name}."""
-        self._horizon = model["horizon"] if horizon is None else as_horizon(horizon)
+        self._horizon = horizon
         if not 1 <= self._horizon <= model["max_horizon"]:
             raise InputError(f"horizon must be from 1 to {model['max_horizon']} for this model.")
-        self._levels = as_levels(quantiles)
+        self._levels = quantiles
         self._targets: list[str] = model["targets"]
         self._means = model["mean_targets"]
         self._origins = latest_origins(table, self._targets)
@@ -46,6 +48,14 @@ class Job:
         self._columns = dict(
             zip(table.variables, np.ascontiguousarray(table.values.T), strict=True)
         )
+        for name, numbers in table.options.labels.items() if model.get("trained", True) else ():
+            if numbers != YES_OR_NO:  # the service takes the labels themselves
+                labels = pd.Series(self._columns[name]).map({v: k for k, v in numbers.items()})
+                unknown = np.array([UNKNOWN_LABEL, None])[np.isnan(self._columns[name]) * 1]
+                self._columns[name] = np.where(labels.isna(), unknown, labels.to_numpy(object))
+        self._static = {
+            n: table.attributes[table.attribute(n, "static")] for n in model.get("static", ())
+        }
         self._ends = format_times(table.times[self._origins])
         self._ids: Sequence[str | None] = table.ids or [None if id_ is None else str(id_)]
         self._shared = {
@@ -56,7 +66,7 @@ class Job:
             "quantiles": self._levels,
             "include": (),
             "track": track,
-        }
+        } | ({"holidays": holidays} if holidays else {})
         if not model.get("trained", True):
             self._shared |= {"freq": table.frequency.alias, "targets": self._targets}
         self._cost = model.get("cost", len(table.variables)) * self._rounds
@@ -83,18 +93,24 @@ class Job:
         request = {
             **self._shared,
             "id": id_ if id_ is None or len(id_) <= limits.MAX_ID_LENGTH else None,
-            "history": {name: column[rows] for name, column in self._columns.items()},
+            "history": {name: self._cells(name, rows) for name in self._columns},
             "end": self._ends[series],
         }
+        if self._static:
+            request["static"] = {name: each[series] for name, each in self._static.items()}
         later = slice(stop, min(stop + self._steps, self._table.bounds[series + 1]))
         if self._known and later.stop == later.start:
             request["future"] = {name: [None] * self._horizon for name in self._known}
         elif self._known:
-            request["future"] = {name: self._columns[name][later] for name in self._known}
+            request["future"] = {name: self._cells(name, later) for name in self._known}
             # The network reads known values to the end of its round, even beyond the horizon.
             if later.stop - later.start != self._horizon:
                 request["future_timestamps"] = format_times(self._table.times[later])
         return request
+
+    def _cells(self, name: str, rows: slice) -> Any:
+        cells = self._columns[name][rows]
+        return cells.tolist() if cells.dtype == object else cells
 
     def record(self, batch: Sequence[int], results: Sequence[Mapping[str, Any]]) -> None:
         """Any thread may call this, since each batch has its own series."""

@@ -37,6 +37,7 @@ class ServeSettings:
     threads: int = _flag(_cores, "The engine's. Default: the cores, within the CPU quota.", ge=1)
     default_model: str | None = _flag(None, "For requests that name none. Default: the only one.")
     timeout: float = _flag(30, "Seconds before a request gets 504.", gt=0)
+    table_timeout: float = _flag(300, "The same for tables, explanations and anomalies.", gt=0)
     stall_timeout: float = _flag(60, "Seconds that one batch may run before /health fails.", gt=0)
     drain_seconds: int = _flag(1, "How long to take requests after /ready drops.", ge=0)
     poll_seconds: float = _flag(1, "How often to look for a promoted version.", gt=0)
@@ -44,6 +45,7 @@ class ServeSettings:
     in_flight_megabytes: int = _flag(256, "Room for the bodies and answers under way.", ge=1)
     pinned_megabytes: int = _flag(512, "Room for versions that are not promoted.", ge=0)
     live_megabytes: int = _flag(64, "Room for forecasts that await scoring; 0 is off.", ge=0)
+    cors_origins: str = _flag("", "Sites whose pages may call, such as https://example.com.")
     log_level: Literal["info", "warning", "error"] = _flag("info", "info logs each request.")
     # It has no flag: every user of a machine can read those.
     api_key: str | None = field(default_factory=lambda: os.getenv("CVAFORMER_API_KEY"), repr=False)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from cvaformer.api.errors import NotReadyError, ServiceError
 from cvaformer.model.engines.engine import RUNS_AT_ONCE
 from cvaformer.service.forecasting import Forecasting, ModelRunner
+from cvaformer.service.jobs.workers import Workers
 from cvaformer.service.live.monitor import Monitor
 from cvaformer.service.metrics import Metrics
 from cvaformer.service.registry.catalog import NO_MODEL, Catalog
@@ -32,6 +33,7 @@ class Service:
         live_bytes = settings.live_megabytes * MEGABYTE
         self._monitor = Monitor(live_bytes, self.metrics) if live_bytes else None
         self.forecasting = Forecasting(self.catalog, self.batcher, self._monitor)
+        self.workers = Workers(self.batcher)
         self.catalog.load()
 
     @asynccontextmanager

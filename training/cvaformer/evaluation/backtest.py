@@ -11,10 +11,11 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.time.stamps import format_times
 from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.origins import WindowSet
+from cvaformer.evaluation.planning import DECILES, kept_of
 from cvaformer.model.checkpoints.manifest import Score, Scores
 from cvaformer.model.members import BASELINES
 from cvaformer.model.pipeline import NOT_FINITE, Pipeline, Query
-from cvaformer.model.quantiles import HIGH, LOW
+from cvaformer.model.quantiles import HIGH, LOW, at_levels
 
 FORECASTERS = ("model", *BASELINES)
 
@@ -31,6 +32,7 @@ class Backtest:
     # By forecaster: (squared, absolute, signed; target, step) in error scales.
     sums: Mapping[str, Floats]
     sums_in_units: Mapping[str, Floats]  # the same in the user's units
+    kept: Floats | None = None  # (window, target, step, planning.KEPT), if it was asked for
 
     def scores(self) -> Scores:
         count = self.counts.sum()
@@ -44,7 +46,9 @@ class Backtest:
         )
 
 
-def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None = None) -> Backtest:
+def backtest(
+    pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None = None, *, keep: bool = False
+) -> Backtest:
     """Forecast from each origin of `source` as a request would, by default from its own rows."""
     layout, cutter = pipeline.layout, source.cutter
     query = Query(
@@ -53,6 +57,7 @@ def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None 
     shape = (len(layout.targets), layout.horizon)
     counts, covered = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
     sums, in_units = ({name: np.zeros((3, *shape)) for name in FORECASTERS} for _ in range(2))
+    kept = []
     for origins, outcome in pipeline.run_over(inputs or cutter, source.origins, query):
         if outcome.faults or not (prediction := outcome.prediction) or prediction.quantiles is None:
             raise InputError(NOT_FINITE)
@@ -62,6 +67,9 @@ def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None 
             axis=-1, keepdims=True
         )
         scored = ~np.isnan(truth) & ~unread
+        if keep:
+            deciles = at_levels(prediction.quantiles, DECILES)
+            kept.append(kept_of(np.where(scored, truth, np.nan), prediction.forecast, deciles))
         counts += scored.sum(axis=0)
         low, high = prediction.quantiles[..., LOW], prediction.quantiles[..., HIGH]
         covered += (scored & (low <= truth) & (truth <= high)).sum(axis=0)
@@ -75,7 +83,16 @@ def backtest(pipeline: Pipeline, source: WindowSet, inputs: WindowCutter | None 
     times = cutter.table.times
     span = [times[source.origins + 1].min(), times[source.origins + layout.horizon].max()]
     first, last = format_times(pd.Index(span))
-    return Backtest(first, last, len(source.origins), counts, covered, sums, in_units)
+    return Backtest(
+        first,
+        last,
+        len(source.origins),
+        counts,
+        covered,
+        sums,
+        in_units,
+        np.concatenate(kept) if keep else None,
+    )
 
 
 def _sums(errors: Floats) -> Floats:

@@ -19,7 +19,7 @@ def without_wild_values(table: Table, layout: Layout, stops: Sequence[Ints] = ()
     """Judged in windows, as in a request. Rows beyond one of `stops` judge none before it."""
     if (screening := layout.screening) is None:
         return table
-    layout = layout.recent.changed(lookback=max(layout.recent.lookback, SETTLED))
+    layout = layout.given.recent.changed(lookback=max(layout.recent.lookback, SETTLED))
     wild, starts = np.zeros(table.values.shape, bool), table.bounds[:-1]
     columns = np.array([table.variables.index(name) for name in layout.columns])
     cutter = WindowCutter(table, layout)

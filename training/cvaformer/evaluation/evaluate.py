@@ -1,6 +1,7 @@
 """Backtesting a checkpoint on a table, on rows that it has not seen if there are any."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,19 @@ from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.data.wording import counted
+from cvaformer.data.wording import counted, figure, moment, quoted, written
 from cvaformer.evaluation.backtest import Backtest, backtest
 from cvaformer.evaluation.cleaning import without_wild_values
 from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet, origins_between, series_ends
+from cvaformer.evaluation.planning import Outcomes, as_json
 from cvaformer.evaluation.unseen import unseen_rows
 from cvaformer.evaluation.verdict import TITLES, describe_scores, known_future_note, verdict
 from cvaformer.model.forecaster import Forecaster
 
 MOST_TOKENS = 30_000  # windows times their cost; beyond it, origins are spread over the range
 MOST_LINES = 30
+MOST_WORST = 5
 SEEN_SHARE = 0.2  # of each series, scored when the model has seen it all
 
 
@@ -30,6 +33,46 @@ class Evaluation:
     source: WindowSet
     backtest: Backtest
     seen: bool  # whether the model trained on the rows that were scored
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        assert self.backtest.kept is not None
+        return Outcomes(self.source.cutter, self.source.origins, self.backtest.kept)
+
+    @property
+    def headline(self) -> str:
+        """What a planner asks first."""
+        scores = self.outcomes.overall()
+        wape, bias = scores["wape"], scores["bias_percent"]
+        if wape is None or bias is None:
+            return "Every actual value is 0, so there is no WAPE or bias."
+        return (
+            f"{'On rows that it trained on, forecasts' if self.seen else 'Forecasts'} were off by "
+            f"{wape:.1%} of the actual values (WAPE), and {abs(bias):.1f}% too "
+            f"{'high' if bias > 0 else 'low'} in total (bias)."
+        )
+
+    def worst(self) -> dict[str, pd.DataFrame]:
+        """The ids and the periods with the most of the error, in words and figures for a person."""
+        found = {
+            "ids": self.outcomes.by_id(),
+            "periods": self.outcomes.by_time().rename(index=moment),
+        }
+        styles = {"share": "{:.1%}", "wape": "{:.1%}", "bias_percent": "{:+.1f}%", "mase": "{:.2f}"}
+        titles = {
+            "share": "share of the error",
+            "wape": "WAPE",
+            "bias_percent": "bias",
+            "mase": "MASE",
+        }
+        tables: dict[str, pd.DataFrame] = {}
+        for kind, scores in found.items():
+            rows = scores.sort_values("share", ascending=False)[:MOST_WORST]
+            cells = {
+                titles[n]: rows[n].map(s.format, "ignore").fillna("") for n, s in styles.items()
+            }
+            tables |= {kind: pd.DataFrame(cells)} if len(rows) > 1 else {}
+        return tables
 
     @property
     def verdict(self) -> str:
@@ -48,18 +91,19 @@ class Evaluation:
             notes.append("Training had too few rows to learn from, so the ridge repeats the mean.")
         elif self.seen:
             notes.append(
-                f"The model trained on the period scored here (through {manifest.fitted_through}), "
+                f"The model trained on the period scored here "
+                f"(through {written(manifest.fitted_through)}), "
                 "and so did the ridge regression, so these errors flatter them. For a fair test, "
                 f"add at least {manifest.layout.horizon} newer rows, or train with --until."
             )
-        if manifest.layout.known:
-            notes.append(known_future_note(manifest.layout.known))
+        if known := manifest.layout.given.known:
+            notes.append(known_future_note(known))
         return notes
 
     def summarise(self) -> str:
         """For the terminal."""
         result, held_out = self.describe(), self.forecaster.checkpoint.manifest.scores
-        lines = [self.verdict]
+        lines = [self.verdict, self.headline]
         if self.seen and held_out:
             lines.append(describe_scores(held_out))
         lines += ["", *self.notes, describe_scores(self.backtest.scores()), ""]
@@ -71,13 +115,18 @@ class Evaluation:
         by_step = pd.DataFrame({TITLES[name]: s["mae"] for name, s in result["by_step"].items()})
         by_step.index += 1
         steps = np.unique(np.linspace(0, len(by_step) - 1, 6).round().astype(int))
-        style = "{:.5g}".format
+        style = figure
         lines += [
             f"MAE and the model's bias for {counted(len(variables), 'variable')}, in table units:",
             pd.DataFrame.from_dict(by_variable, orient="index").to_string(float_format=style),
             "\nMAE by step, in standard deviations:",
             by_step.iloc[steps].to_string(float_format="{:.4f}".format),
         ]
+        for kind, rows in self.worst().items():
+            lines += [
+                f"\nThe worst {kind}:",
+                rows.rename(index=quoted if kind == "ids" else str).to_string(),
+            ]
         return "\n".join(lines)
 
     def describe(self) -> dict[str, Any]:
@@ -88,6 +137,7 @@ class Evaluation:
             name: _means(sums.sum(2), result.counts.sum(1))
             for name, sums in result.sums_in_units.items()
         }
+        planned = as_json(self.outcomes.by_variable())
         by_step = {n: _means(sums.sum(1), result.counts.sum(0)) for n, sums in result.sums.items()}
         return {
             "model": checkpoint.name,
@@ -96,9 +146,12 @@ class Evaluation:
             "trained_on_these_rows": self.seen,
             "notes": self.notes,
             **result.scores().model_dump(),
+            **self.outcomes.overall(),
+            "by_id": as_json(self.outcomes.by_id()),
             "by_variable": {
                 target: {
                     name: {kind: each[layout.position[target]] for kind, each in means.items()}
+                    | (planned.get(target, {}) if name == "model" else {})
                     for name, means in by_variable.items()
                 }
                 for target in layout.targets
@@ -128,8 +181,14 @@ def evaluate(forecaster: Forecaster, table: Table) -> Evaluation:
         if not len(origins):
             continue
         tokens = MOST_TOKENS * len(layout.columns) // forecaster.ensemble.cost(set())
-        source = WindowSet(actuals, origins, scales).thinned(tokens)
-        result = backtest(forecaster.pipeline, source, cutter)
+        spread = WindowSet(actuals, origins, scales).thinned(tokens).origins
+        owners = actuals.series_of(origins)
+        # Every id gets a score, if only from its latest window.
+        latest_own = origins[
+            (np.diff(owners, append=-1) != 0) & ~np.isin(owners, actuals.series_of(spread))
+        ]
+        source = WindowSet(actuals, np.union1d(spread, latest_own), scales)
+        result = backtest(forecaster.pipeline, source, cutter, keep=True)
         return Evaluation(forecaster, source, result, seen)
     raise InputError(
         f"A backtest of this model needs at least {history + layout.horizon} rows of a series, "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cvaformer.data.layout import points
-from cvaformer.data.wording import counted, describe_points
+from cvaformer.data.wording import counted, describe_points, written
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.checkpoints.manifest import Manifest, Scores
 
@@ -53,8 +53,8 @@ def describe_scores(scores: Scores) -> str:
     ]
     return "\n".join(
         [
-            f"{counted(scores.windows, 'window')}, {scores.first} to {scores.last}, "
-            "in standard deviations:",
+            f"{counted(scores.windows, 'window')}, {written(scores.first)} to "
+            f"{written(scores.last)}, in standard deviations:",
             f"  {'':<18}{'MAE':>9}{'MSE':>9}{'bias':>9}",
             *rows,
             f"The 80% interval held {scores.coverage:.0%} of the values.",
@@ -82,10 +82,7 @@ def describe_members(manifest: Manifest) -> list[str]:
         if member.weight and member.gain is not None
     ]
     title = "Each member's gain is the share of the held-out error that it spares the others:"
-    lines = [title, f"  {'':<22}{'weight':>7}{'gain':>8}  ms a window", *rows]
-    if any(member.weight and (member.gain or 0) < 0 for member in manifest.members.values()):
-        lines.append("A member that lost keeps some weight where few windows could be held out.")
-    return rows and lines
+    return rows and [title, f"  {'':<22}{'weight':>7}{'gain':>8}  ms a window", *rows]
 
 
 def known_future_note(known: Sequence[str]) -> str:
@@ -101,13 +98,14 @@ def describe_training(checkpoint: Checkpoint) -> str:
         source = manifest.members[next(iter(manifest.parts))].fitted["source"]
         return f"{checkpoint} in {checkpoint.folder} is {source}. It forecasts any variables."
     lines = [
-        f"Published {checkpoint} in {checkpoint.folder}, fitted through {manifest.fitted_through}."
+        f"Published {checkpoint} in {checkpoint.folder}, "
+        f"fitted through {written(manifest.fitted_through)}."
     ]
     if manifest.scores:
         whose = f"Carried over from {manifest.parent}" if manifest.parent else "On held-out rows"
         lines += [f"{whose}: {verdict(manifest.scores)}", describe_scores(manifest.scores)]
-        if manifest.layout.known:
-            lines.append(known_future_note(manifest.layout.known))
+        if known := manifest.layout.given.known:
+            lines.append(known_future_note(known))
     lines += [*describe_members(manifest), *manifest.notes]
     point = describe_points(points(manifest.layout.targets, manifest.layout.mean_targets))
     return "\n".join([*lines, f"{point} It is made of: {describe_parts(manifest)}."])

@@ -6,16 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from rich.console import Console
 from rich.progress import Progress
 
 from cvaformer.data.arrays import Ints
+from cvaformer.data.effects import with_label_effects
 from cvaformer.data.errors import InputError
+from cvaformer.data.holidays import Holidays
 from cvaformer.data.layout import Bounds, Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import read_table
-from cvaformer.data.roles import as_names, choose_roles
+from cvaformer.data.roles import as_names, check_holidays, choose_roles
+from cvaformer.data.sources import Source
 from cvaformer.data.summary import summarise
 from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
@@ -30,13 +32,13 @@ from cvaformer.training.config.bounds import choose_bounds
 from cvaformer.training.config.plan import LONGEST_HORIZON, most_rows, plan_layout
 from cvaformer.training.config.recipe import Config, Point, Preset, load_recipe
 from cvaformer.training.config.screening import learn_screening
-from cvaformer.training.config.split import hold_out_latest, split_as_given
+from cvaformer.training.config.split import hold_out_latest, rows_before, split_as_given
 from cvaformer.training.publish.promotion import no_new_rows, promote_if_safe
 from cvaformer.training.run import Run
 
 
 def train(
-    table: pd.DataFrame | str | Path,
+    table: Source,
     horizon: int | None = None,
     *,
     name: str | None = None,
@@ -46,6 +48,8 @@ def train(
     lookback: int | None = None,
     targets: Sequence[str] | None = None,
     known: Sequence[str] | None = None,
+    holidays: str | None = None,
+    static: Sequence[str] | None = None,
     point: Point | None = None,
     bounds: Mapping[str, Bounds] | None = None,
     split: Sequence[float] | None = None,
@@ -64,6 +68,7 @@ def train(
     Raises `NotPromotedError`, which holds the checkpoint, if the served version should stay.
     """
     targets, known = (None if names is None else as_names(names) for names in (targets, known))
+    static = as_names(static)
     store, options = ModelStore(models), options or TableOptions()
     parent = store.open(*parse_reference(continue_from)) if continue_from else None
     if parent and not parent.manifest.trained:
@@ -87,8 +92,15 @@ def train(
         if architecture != origin["architecture"]:
             fixed["architecture"] = architecture
         layout_given = {"horizon": horizon, "lookback": lookback, "point": point}
-        _check_unchanged(parent, fixed, layout_given | {"targets": targets, "known": known})
-        horizon, targets, known = old.horizon, old.targets, old.known
+        _check_unchanged(
+            parent,
+            fixed,
+            layout_given | {"targets": targets, "known": known, "static": static or None},
+        )
+        places = old.holidays.places if old.holidays else ()
+        check_holidays(old.holidays, holidays)
+        horizon, targets, known = old.horizon, old.targets, old.given.known
+        holidays, static = ",".join(places), (*old.static,)
         bounds = bounds or (None if _can_continue(parent) else old.bounds)
         rows_read = None if old.any_length else old.lookback
         own = {"lookback": rows_read, "point": old.point.replace("mixed", "auto")}
@@ -96,7 +108,9 @@ def train(
             origin["architecture"], origin["preset"], origin["given"], own, *settings
         )
         remembered = parent.manifest.table_options
-        rows = read_table(table, options, variables=old.variables, remembered=remembered)
+        rows = read_table(
+            table, options, variables=old.given.variables, remembered=remembered, static=static
+        )
     else:
         if horizon is None:
             raise InputError("Say how many steps to forecast with --horizon.")
@@ -104,9 +118,10 @@ def train(
         recipe = load_recipe(
             architecture, preset or _preset_of(store, name, architecture, console), *settings
         )
-        if known and not recipe.reads_future:
-            raise InputError("Only the presets `default` and `fast` of CVAformer read --known.")
-        rows = read_table(table, options, keep=[*(targets or ()), *(known or ())])
+        if (known or holidays or static) and not recipe.reads_future:
+            flag = "known" if known else "holidays" if holidays else "static"
+            raise InputError(f"Only the presets `default` and `fast` of CVAformer read --{flag}.")
+        rows = read_table(table, options, keep=targets or (), known=known or (), static=static)
     console.print(summarise(rows))
 
     if parent and _can_continue(parent):
@@ -126,6 +141,7 @@ def train(
             if split
             else hold_out_latest(rows, targets, horizon)
         )
+        rows = with_label_effects(rows, targets, rows_before(rows, parts.training))
         plan = partial(
             plan_layout,
             recipe=recipe,
@@ -137,6 +153,8 @@ def train(
             point=point,
             bounds=choose_bounds(rows, targets, bounds or {}),
             learns=parts.validates,
+            holidays=Holidays.of(holidays, rows.frequency),
+            static=[rows.attribute(name, "--static") for name in static],
         )
         layout = plan(rows)
         if recipe.screen:
@@ -179,9 +197,9 @@ def _preset_of(store: ModelStore, name: str, architecture: str, console: Console
     return preset
 
 
-def _name_after(table: pd.DataFrame | str | Path) -> str:
+def _name_after(table: Source) -> str:
     """The file's stem, with what cannot be in a name turned into '-'."""
-    if isinstance(table, pd.DataFrame):
+    if not isinstance(table, str | Path):
         return "model"
     path = Path(table)
     if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
@@ -201,11 +219,12 @@ def _check_arguments(horizon: int | None, time_limit: float | None, seed: int) -
 def _check_unchanged(parent: Checkpoint, fixed: dict[str, Any], layout: dict[str, Any]) -> None:
     """A continued model keeps its shape. Repeating its own horizon or targets is fine."""
     clashes = [flag for flag, value in fixed.items() if value is not None]
-    variables = parent.manifest.layout.variables
+    own = parent.manifest.layout
     for flag, value in layout.items():
-        kept = getattr(parent.manifest.layout, flag)
+        kept = (*own.static,) if flag == "static" else getattr(own.given, flag)
         if value not in (None, "auto", kept) and not (
-            isinstance(kept, tuple) and {find_name(name, variables) for name in value} == set(kept)
+            isinstance(kept, tuple)
+            and {find_name(name, own.variables) for name in value} == set(kept)
         ):
             clashes.append(flag)
     if clashes:

@@ -10,6 +10,7 @@ from typing import Any
 from rich.progress import Progress
 
 from cvaformer.data.arrays import Ints
+from cvaformer.data.effects import with_holiday_effects
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Layout
 from cvaformer.data.table import Table
@@ -22,7 +23,7 @@ from cvaformer.model.checkpoints.manifest import Manifest, MemberRecord
 from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.training.combine.combination import Combiner
 from cvaformer.training.config.recipe import Recipe
-from cvaformer.training.config.split import Split, describe_shortage
+from cvaformer.training.config.split import Split, describe_shortage, rows_before
 from cvaformer.training.fit.fitter import Fitter, RunContext, add_fitters, fitter_of
 from cvaformer.training.fit.resume import SavedState
 from cvaformer.training.publish.provenance import fingerprint, provenance, with_parent
@@ -78,17 +79,21 @@ class Run:
             context = self.fit(recipe, training, validation, share, most_rows)
             combiner = Combiner.of(context, training.horizons)
             combination = combiner.combine(validation, test, final=refit)
-        ensemble, gains = combination.ensemble, combination.gains
+        ensemble, gains, holidays = combination.ensemble, combination.gains, layout.holidays
         for name in context.fitters.keys() - ensemble.members.keys():
             least = context.fitters.pop(name).least_gain
-            change = f"{'lowered' if gains[name] > 0 else 'raised'} the held-out error"
-            why = f"It {change} by {abs(gains[name]):.1%}, and must lower it by {least:.0%}."
+            why = f"It lowered the held-out error by {gains[name]:.1%}, and must by {least:.0%}."
             context.leave_out(name, why)
         if refit and split.validates:
             self.progress.console.print("Now learning from the held-out rows too.")
+            if holidays:  # some may have come round only in those rows
+                rows = rows_before(table, split.test)
+                holidays = with_holiday_effects(holidays, table, layout.targets, rows)
+                cutter = WindowCutter(table, layout.changed(holidays=holidays))
             self.refit(context, _fitting_source(cutter, recipe, split.test), REFIT_TIME_SHARE)
         manifest = Manifest(
-            layout=ensemble.layout,
+            layout=ensemble.layout.changed(holidays=holidays),
+            dependence=combination.dependence,
             members=combiner.records(combination),
             calibration=ensemble.calibration,
             parts={n: w for n, w in ensemble.mean_weights.items() if n in combiner.prior},

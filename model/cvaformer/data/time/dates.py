@@ -22,6 +22,8 @@ from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
 UNREAD = np.iinfo(np.int64).min  # as NaT is stored
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
 
+EPIWEEKS = "epiweeks"  # weeks from Sunday, numbered as health agencies do
+
 _MONTH_NAMES = (
     "january januar janner janvier enero gennaio janeiro januari",
     "february februar fevrier febrero febbraio fevereiro februari",
@@ -48,6 +50,7 @@ MONTH_NUMBERS = {
 _TIME_START = r"(?:^|[\s,_]+|(\d)T)(\d{1,2}(?:[:h]\d\d|\s*[AaPp]\.?[Mm]\b))"
 _REWRITES = (
     (r"\s+(?:-|" "\u2013" r"|to)\s+\d.*$", ""),  # an interval is known by its start
+    (r"^(\d{4}-\d\d-\d\d[^/]*)/\d{4}-.*$", r"\1"),
     (r"^(\d{8})[T\s_]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (r"^(\d{8})[T\s_]?(\d\d)(\d\d)($|Z)", r"\1 \2:\3\4"),
     (r"^(\d{4}-\d\d-\d\d|\d{8})[T ]?(\d\d)($|Z)", r"\1 \2:00\3"),
@@ -63,6 +66,7 @@ _FILLER = re.compile(
     r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de|at)\b|[年月日]|[\u1100-\u11ff]+"
     r"|\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|\b(?:mo|di|mi|do|fr|sa|so)\b"
 )
+_WEEK = re.compile(r"([12]\d{3})\W*(?:W|KW|Wk|Week)\W*(\d\d?)", re.IGNORECASE)
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -127,6 +131,39 @@ def read_dates(cells: pa.ChunkedArray | pa.Array, *, either_end: bool = False) -
     # A mistyped day, such as 31 April, still makes a year, and must not decide the order.
     most = best.unread.sum() + (len(cells) // 20 if best.date_format == YEAR_FIRST else 0)
     return [reading for reading in readings if reading.unread.sum() <= most]
+
+
+def read_weeks(cells: pa.ChunkedArray, *, from_sunday: bool, dated: bool) -> Reading | None:
+    """Numbered weeks that are not ISO's, as their years of 53 weeks may show. None for others."""
+    if not _WEEK.fullmatch(str(cells[len(cells) // 2])):
+        return None
+    codes, texts = distinct(cells)
+    parts = [_WEEK.fullmatch(text.strip()) for text in texts]
+    year, week = np.array([(each[1], each[2]) if each else (0, 0) for each in parts], int).T
+    read = (week > 0) & (week < 54)
+    if not dated:
+        return Reading(np.where(read, 100 * year + week, UNREAD)[codes] * DAY)
+
+    def first_week(years: Ints, weekday: int) -> Ints:
+        """The start of the week that holds 4 January."""
+        fourth = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]").view(np.int64) + 3
+        return fourth - (fourth + 3 - weekday) % 7
+
+    def misfits(weekday: int) -> int:
+        years = np.unique(year[read & (week >= 52)])
+        long = first_week(years + 1, weekday) - first_week(years, weekday) > 364
+        has_53, ended = np.isin(years, year[week == 53]), np.isin(years + 1, year)
+        return int(((has_53 != long) & (has_53 | ended)).sum())
+
+    if misfits(0) and misfits(6) and 53 in week:
+        raise InputError(
+            "The years with a week 53 fit neither ISO weeks nor weeks from Sunday. Give "
+            "--freq step to take the rows in order, or a column of dates as --time."
+        )
+    if not from_sunday and (misfits(6) or not misfits(0)):
+        return None
+    days = first_week(year, 6) + 7 * (week - 1)
+    return Reading(np.where(read, days * DAY, UNREAD)[codes], date_format=EPIWEEKS)
 
 
 def read_exactly(cells: pa.ChunkedArray, date_format: str) -> Reading | None:

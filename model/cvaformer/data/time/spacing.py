@@ -9,8 +9,10 @@ import pandas as pd
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.time import clock
+from cvaformer.data.time.calendars import WEEKDAYS, month_numbers
 from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
-from cvaformer.data.time.frequency import MONTHS, WEEKDAYS, Frequency, month_numbers
+from cvaformer.data.time.find_calendar import uneven_frequency
+from cvaformer.data.time.frequency import MONTHS, Frequency
 from cvaformer.data.wording import counted, moment
 
 _MONTH = 30.44 * DAY
@@ -46,6 +48,8 @@ def _infer_placement(times: pd.Index, series: Ints, sparse: bool) -> Placement:
             return _place_exactly(times, series, Frequency("step"))
         raise InputError("One time for each series does not show a frequency. Give --freq.")
     usual = list(_usual_frequencies(times, series, gaps))
+    if isinstance(times, pd.DatetimeIndex) and gaps.min() > 6 * DAY:
+        usual[:0] = filter(None, [uneven_frequency(clock.clock_times(times))])
     for frequency in usual:
         if not (exact := _place_exactly(times, series, frequency)).stray.any():
             return exact
@@ -63,9 +67,17 @@ def _infer_placement(times: pd.Index, series: Ints, sparse: bool) -> Placement:
     example = times[near.stray if near.stray.any() else exact.stray][0]
     raise InputError(
         f"The times are not evenly spaced: the usual step is {usual[0]}, but {moment(example)} "
-        f"and others fall between steps. Give --freq {finest.frequency} to read them with gaps, "
-        "or total or average the rows by period first."
+        f"and others fall between steps. Give {_combining(usual[0])} to combine the rows in each "
+        "step, or --freq step to take them in order."
     )
+
+
+def _combining(frequency: Frequency) -> str:
+    """The flags for rows at any time. They name the next round step."""
+    longer = _ROUND_STEPS[0.75 * frequency.length <= _ROUND_STEPS]
+    if frequency.step.unit == "microsecond":
+        frequency = Frequency.lasting(int(longer.min())) if len(longer) else Frequency("D")
+    return f"--freq {frequency.all_week} --aggregate mean (or sum)"
 
 
 def place(times: pd.Index, series: Ints, frequency: Frequency | None, *, sparse: bool) -> Placement:
@@ -87,7 +99,7 @@ def place(times: pd.Index, series: Ints, frequency: Frequency | None, *, sparse:
         raise InputError(
             f"The rows do not follow the frequency {frequency}: {counted(near.stray.sum(), 'time')}"
             f" such as {moment(times[near.stray][0])} fall between its steps. "
-            "Give one row for each step, or check --freq."
+            "Check --freq, or give --aggregate sum or mean to combine the rows in each step."
         )
     return near
 
@@ -155,7 +167,7 @@ def _finest_frequency(times: pd.Index, series: Ints, gaps: Ints) -> Frequency:
 
 def _anchored(frequency: Frequency, times: pd.Index) -> Iterator[Frequency]:
     """Frequencies of the same step, named for the days that the times fall on."""
-    unit, size = frequency.step
+    unit, size, _ = frequency.step
     if not isinstance(times, pd.DatetimeIndex) or unit not in ("month", "day"):
         yield frequency
     elif unit == "day":
@@ -201,16 +213,15 @@ def _place_exactly(times: pd.Index, series: Ints, frequency: Frequency) -> Place
 
 def _place_nearby(times: pd.Index, series: Ints, frequency: Frequency) -> Placement:
     """Move each time to the nearest step of the one grid that most of them are on."""
-    unit, size = frequency.step
+    unit, size, _ = frequency.step
     written = clock.instants(times)
     origin, times = _common_origin(times, frequency)
     steps = frequency.nearest_steps(origin, times)
     on_grid = clock.instants(frequency.shift(origin, steps))
     distance = np.abs(on_grid - clock.instants(times))
-    length = size * {"step": 1, "microsecond": 1, "month": _MONTH}.get(unit, DAY)
     # A month's row may fall on any day of it, unless the others all keep to one.
     any_day = (unit, size) == ("month", 1) and np.mean(distance == 0) < 0.8
-    stray = distance > length * (1 if any_day else _NEAR)
+    stray = distance > frequency.length * (1 if any_day else _NEAR)
     # Of the rows that share a step, the nearest has it.
     order = np.lexsort((distance, steps, series))
     stray[order[1:][(np.diff(steps[order]) == 0) & (np.diff(series[order]) == 0)]] = True
@@ -222,16 +233,16 @@ def _place_nearby(times: pd.Index, series: Ints, frequency: Frequency) -> Placem
 
 def _common_origin(times: pd.Index, frequency: Frequency) -> tuple[pd.Index, pd.Index]:
     """A time on the grid that most rows follow; and the times, cut to days if hours are noise."""
-    unit, size = frequency.step
+    unit, size, _ = frequency.step
     if not isinstance(times, pd.DatetimeIndex):
         phases = clock.instants(times) % size
         return times[phases == _mode(phases)[0]][:1], times
     local = clock.clock_times(times)
-    period = size if unit == "microsecond" else DAY
+    period = int(min(frequency.length, DAY)) if frequency.by_calendar else size
     phase, share = _mode(local % period)
     if share < 0.3 or len(times) < 4:
         phase = 0
-        if unit != "microsecond":
+        if frequency.by_calendar and not frequency.within_day:
             local = local - local % DAY
             times = clock.from_clock_times(local, times.tz)
     usual = (local - phase + period // 2) // period * period + phase
@@ -240,8 +251,8 @@ def _common_origin(times: pd.Index, frequency: Frequency) -> tuple[pd.Index, pd.
         usual = usual[days == _mode(days)[0]]
     elif unit == "day":
         usual = usual[usual // DAY % size == _mode(usual // DAY % size)[0]]
-    elif unit == "business day":
-        usual = usual - np.maximum((usual // DAY + 3) % 7 - 4, 0) * DAY
+    elif calendar := frequency.calendar:
+        usual = calendar.start(calendar.number(usual[:1])) + phase
     return clock.from_clock_times(usual[:1], times.tz), times
 
 

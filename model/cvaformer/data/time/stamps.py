@@ -14,6 +14,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.time import clock, spacing, zones
 from cvaformer.data.time.clock import SECOND
 from cvaformer.data.time.dates import Reading, read_dates
+from cvaformer.data.time.find_calendar import with_opening_hours
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import quoted
 
@@ -86,7 +87,8 @@ def _frequency_of(stamps: tuple[Stamp, ...], zone: str | None) -> Frequency:
     own = clock.find_zone(zone or "UTC") if zone or local.offsets is not None else None
     times = zones.localize(local, None if by_calendar else own, by_calendar).unique().sort_values()
     try:
-        return spacing.place(times, np.zeros(len(times), np.int64), None, sparse=False).frequency
+        found = spacing.place(times, np.zeros(len(times), np.int64), None, sparse=False).frequency
+        return with_opening_hours(found, clock.clock_times(times), strict=True)
     except InputError as error:
         raise InputError(f"timestamps: {str(error).replace('--freq', 'freq')}") from None
 

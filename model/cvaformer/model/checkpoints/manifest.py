@@ -13,6 +13,7 @@ from cvaformer.data.layout import Layout
 from cvaformer.data.options import TableOptions
 from cvaformer.data.record import Record
 from cvaformer.model.calibration import Calibration
+from cvaformer.model.dependence import Dependence
 from cvaformer.model.engines.engine import FastCheck
 
 FORMAT = 2
@@ -89,6 +90,7 @@ class Manifest(Record):
     layout: Layout
     members: dict[str, MemberRecord]
     calibration: Calibration | None  # None when no rows could be held out
+    dependence: Dependence | None = None  # likewise
     parts: dict[str, float]  # each part's weight in `forecast`, as users are told it
     scores: Scores | None  # None when there were no test rows
     notes: tuple[str, ...] = ()  # what training had to leave out, and why

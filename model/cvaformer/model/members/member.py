@@ -31,6 +31,7 @@ class Member(ABC):
     """Turns windows into forecasts. Several threads may call `predict` at once."""
 
     reads_future: ClassVar[bool] = False  # the calendar and the known variables
+    reads_raw = False  # with any trend or new level left in, to judge for itself
     extras: Set[str] = frozenset()  # outputs that are worth running it for at weight 0
     engine: Engine | None = None
     cost = 0  # of one window, in tokens: about what a variable costs CVAformer

@@ -30,14 +30,16 @@ def chosen_source() -> tuple[str, str | None]:
 
 
 class Pretrained(Member):
-    reads_future = True
+    reads_future = reads_raw = True
     engine: Engine
 
     def __init__(self, layout: Layout, engine: Engine, fitted: FittedPretrained) -> None:
         super().__init__(layout)
         self.engine, self.fitted = engine, fitted
         self.rows = fitted.context or layout.lookback
-        self.cost = fitted.tokens(len(layout.columns), self.rows, layout.horizon)
+        self.cost = fitted.tokens(
+            len(layout.columns) - len(layout.static), self.rows, layout.horizon
+        )
 
     @classmethod
     def load(cls, stored: StoredMember, runtime: Runtime) -> Self:
@@ -53,10 +55,17 @@ class Pretrained(Member):
         past, targets = _since_dwarfed(past, layout), len(layout.targets)
         future = np.full((*past.shape[:2], layout.horizon), np.nan)
         future[:, layout.known_part] = windows.raw.future[..., : layout.horizon]
+        if layout.static:  # it scales each variable by its own rows, so a constant says nothing
+            timed = [at for at, name in enumerate(layout.columns) if name not in layout.static]
+            past, future = past[:, timed], future[:, timed]
         quantiles = self.quantiles(past, future)[:, :targets]
+        quantiles = _within_reason(quantiles, past[:, :targets])
         forecast = quantiles[..., MIDDLE]
         if layout.mean_targets:
-            forecast = np.where(layout.by_mean[:, None], mean_of_quantiles(quantiles), forecast)
+            # Where most values are 0, the far quantiles are guesses that would swamp the mean.
+            most = forecast + mean_of_known(np.abs(past[:, :targets]))
+            mean = np.minimum(mean_of_quantiles(quantiles), most)
+            forecast = np.where(layout.by_mean[:, None], mean, forecast)
         return self.unless_blind(windows, MemberForecast(forecast, quantiles))
 
     def quantiles(self, past: Floats, future: Floats) -> Floats:
@@ -89,6 +98,18 @@ def as_inputs(past: Floats, future: Floats) -> dict[str, Floats]:
     return {name: np.nan_to_num(array.astype(np.float32)) for name, array in arrays.items()}
 
 
+def _within_reason(quantiles: Floats, past: Floats) -> Floats:
+    """For a series that is mostly 0, the network's upper quantiles may be a hundred times the
+    largest value that it ever had.
+    """
+    resting = 2 * (past == 0).sum(axis=-1) > (~np.isnan(past)).sum(axis=-1)
+    if resting.any():
+        largest = np.fmax.reduce(past[resting], axis=-1)[:, None, None]
+        own = quantiles[resting]
+        quantiles[resting] = np.minimum(own, np.maximum(largest, 2 * own[..., MIDDLE, None]))
+    return quantiles
+
+
 def _since_dwarfed(past: Floats, layout: Layout) -> Floats:
     """Without the rows up to the last one that dwarfs all the latest. The network scales a variable
     by all its rows, and would take the latest for flat.
@@ -97,6 +118,7 @@ def _since_dwarfed(past: Floats, layout: Layout) -> Floats:
     sizes = np.abs(past)
     usual = np.fmax.reduce(sizes[..., -latest:], axis=-1, keepdims=True)
     far = (sizes > DWARFING * usual) & (usual > 0)
+    far[:, layout.known_part] = False  # a driver's rare values are what it is given for
     if not far.any():
         return past
     return np.where(np.logical_or.accumulate(far[..., ::-1], axis=-1)[..., ::-1], np.nan, past)

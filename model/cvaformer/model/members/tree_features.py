@@ -85,7 +85,11 @@ def _known(layout: Layout, windows: Prepared, past: Floats, steps: Ints) -> list
     """Each known variable now, lately and against the rows that the base came from."""
     lookback, season, features = layout.lookback, layout.season, []
     now, lags = lookback + steps, _earlier_seasons(layout, steps)
-    for driver in np.moveaxis(windows.inputs["known"][:, None], 2, 0):  # (window, 1, row)
+    drivers = np.moveaxis(windows.inputs["known"][:, None], 2, 0)  # each (window, 1, row)
+    for name, driver in zip(sorted(layout.known), drivers, strict=True):
+        if name in layout.static:
+            features.append(driver[..., -1:])
+            continue
         value, sums = driver[..., now], driver.cumsum(axis=-1)
         spans = (min(span, lookback - 1) for span in (4, max(season, 2)))
         lately, seasonal = ((sums[..., now] - sums[..., now - span]) / span for span in spans)

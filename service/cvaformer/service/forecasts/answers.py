@@ -11,9 +11,12 @@ from cvaformer.data.arrays import Floats
 from cvaformer.data.errors import InputError
 from cvaformer.data.prepare import PRIORS
 from cvaformer.data.windows import Windows
+from cvaformer.model.dependence import Dependence
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.model.pipeline import NOT_FINITE, Query
 from cvaformer.model.prediction import Prediction
+from cvaformer.model.quantiles import at_levels
+from cvaformer.model.totals import add_up
 from cvaformer.service.forecasts.question import Question
 
 Answer = dict[str, Any]  # `schemas.Forecast`, with arrays in place of lists
@@ -94,7 +97,38 @@ def _lay_out(
             priors = prediction.priors[row].tolist()
             answer["priors"] = {
                 name: dict(zip(PRIORS, priors[layout.position[name]], strict=True))
-                for name in layout.variables
+                for name in layout.given.variables
             }
+        if question.total_over:
+            _to_totals(answer, forecaster, question, prediction.part([row]), question.total_over)
         answers.append(answer)
     return answers
+
+
+def _to_totals(
+    answer: Answer, forecaster: Forecaster, question: Question, prediction: Prediction, run: int
+) -> None:
+    """Turn each list of steps in `answer` into one of runs."""
+    layout, query = forecaster.layout, question.query
+    past, season = (
+        question.window.past[:, : len(layout.targets)],
+        min(layout.grid.seasons, default=1),
+    )
+    dependence = forecaster.checkpoint.manifest.dependence
+    dependence = dependence or Dependence.from_history(past, season, query.horizon, {})
+    assert prediction.quantiles is not None
+    parts = prediction.forecast, prediction.quantiles, layout.by_mean, np.zeros(1, np.int64)
+    (mean,), (quantiles,) = add_up(*parts, run, dependence.matrices(run, ()))
+    curves = [mean, *np.moveaxis(at_levels(quantiles, query.levels), -1, 0).copy()]
+    forecast, *others = ({n: each[layout.position[n]] for n in layout.targets} for each in curves)
+    answer |= {"forecast": forecast, "point": "mean"}
+    answer |= (
+        {"quantiles": dict(zip(map(str, query.levels), others, strict=True))} if others else {}
+    )
+    steps = query.horizon // run * run
+    answer["timestamps"] = answer["timestamps"] and answer["timestamps"][:steps:run]
+    members = answer.get("members", {}).values()
+    for curve in (*answer.get("branches", {}).values(), *(each["forecast"] for each in members)):
+        curve |= {name: each[:steps].reshape(-1, run).sum(axis=1) for name, each in curve.items()}
+    for member in members:
+        member.pop("weights", None)

@@ -22,6 +22,8 @@ class Shape(NamedTuple):
     rows: int  # rounded up
     horizon: int
     frequency: str
+    timezone: None  # each request has its own
+    holidays: str | None
 
     @classmethod
     def of(cls, request: ForecastRequest) -> Self:
@@ -37,14 +39,27 @@ class Shape(NamedTuple):
         wanted = {*(request.targets or variables)} - {*known}
         if not wanted:
             raise InputError("history needs a variable to forecast, which future does not hold.")
-        frequency, rows = _frequency(request), max(map(len, request.history.values()))
-        if request.timestamps:
-            if request.timezone:
-                clock.find_zone(request.timezone)
-            rows = 1 - int(anchor_rows(request.timestamps, frequency, request.timezone)[1].min())
+        rows = rows_spanned(request, frequency := _frequency(request), request.timezone)
         targets = tuple(name for name in variables if name in wanted)
         rows = -(-rows // ROUNDING) * ROUNDING
-        return cls(variables, targets, known, rows, request.horizon, frequency.alias)
+        return cls(
+            variables,
+            targets,
+            known,
+            rows,
+            request.horizon,
+            frequency.alias,
+            None,
+            request.holidays,
+        )
+
+
+def rows_spanned(request: ForecastRequest, frequency: Frequency, zone: str | None) -> int:
+    if not request.timestamps:
+        return max(1, *map(len, request.history.values()), 1)
+    if zone:
+        clock.find_zone(zone)
+    return 1 - int(anchor_rows(request.timestamps, frequency, zone, sparse=True)[1].min())
 
 
 def _frequency(request: ForecastRequest) -> Frequency:

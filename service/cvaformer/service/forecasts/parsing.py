@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -16,7 +17,6 @@ from cvaformer.api.schemas import ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.wording import listed, quoted
 
-_FIELDS = dict.fromkeys(ForecastRequest.model_fields).keys()
 _KEY_END = re.compile(rb'"\s*+:')  # a colon alone may be part of a time
 _TIME = "must be an ISO 8601 time in quotes, or an integer step"
 _VALUE = "must be a finite number. Write a missing value as null"
@@ -49,10 +49,10 @@ def read_json(body: bytes) -> Any:
         raise InputError(f"The body is not valid JSON: {error}.") from None
 
 
-def check_request(content: Any) -> ForecastRequest:
-    _check_fields(content, _FIELDS, "A request")
+def check_request(content: Any, kind: type[ForecastRequest] = ForecastRequest) -> ForecastRequest:
+    _check_fields(content, _fields_of(kind), "A request")
     try:
-        return ForecastRequest.model_validate(content)
+        return kind.model_validate(content)
     except ValidationError as error:
         raise explain(error.errors(include_input=False, include_url=False)[0]) from None
 
@@ -73,6 +73,8 @@ def batch_items(content: Any) -> list[Any]:
 def explain(problem: ErrorDetails) -> Exception:
     """Name the field and the cure. Pydantic's own text would echo the input."""
     field, *path = problem["loc"]
+    if field in _TIMES_GO:
+        del path[1:2]  # which kind of list it was tried as
     if problem["type"] == "too_long":
         limit = problem["ctx"]["max_length"]
         return TooLargeError(f"{_place(field, path)} has over {limit:,} items. Send fewer.")
@@ -83,6 +85,11 @@ def explain(problem: ErrorDetails) -> Exception:
     if field in _TIMES_GO and len(path) == 2:
         return InputError(f"{_place(field, path)} {_VALUE}, and put times in {_TIMES_GO[field]}.")
     return InputError(f"{_place(field, path)}: {problem['msg']}.")
+
+
+@cache
+def _fields_of(kind: type[ForecastRequest]) -> Collection[str]:
+    return dict.fromkeys(kind.model_fields).keys()
 
 
 def _check_fields(content: Any, fields: Collection[str], what: str) -> None:

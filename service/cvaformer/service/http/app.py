@@ -6,8 +6,10 @@ from typing import NoReturn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from cvaformer.api.errors import UnknownError, WrongMethodError
+from cvaformer.data.text import names_in
 from cvaformer.service.forecasts.parsing import explain
 from cvaformer.service.http.middleware import Gateway
 from cvaformer.service.http.routes import ROUTES
@@ -32,6 +34,9 @@ def create_app(service: Service) -> FastAPI:
         model = None if isinstance(route.answer, tuple) else route.answer
         app.add_api_route(route.path, route.endpoint, methods=[route.method], response_model=model)
     app.add_middleware(Gateway, ROUTES, service)
+    if origins := [each.rstrip("/") for each in names_in(service.settings.cors_origins) or ()]:
+        told = ["Retry-After", "X-Request-ID", "X-Cvaformer-Warnings", "X-Cvaformer-Failures"]
+        app.add_middleware(CORSMiddleware, origins, ["GET", "POST"], ["*"], expose_headers=told)
     return app
 
 

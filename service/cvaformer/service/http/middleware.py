@@ -29,6 +29,7 @@ class Gateway:
         self._app, self._metrics, self._queue = app, service.metrics, service.batcher.budget
         self._routes = [(compile_path(route.path)[0], route) for route in routes]
         self._key, self._timeout = service.settings.api_key, service.settings.timeout
+        self._slow_timeout = service.settings.table_timeout
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._next_refusal = 0.0
         # Prometheus sees no increase in a series' first sample, so these start from zero.
@@ -77,15 +78,17 @@ class Gateway:
         if self._key and not (route and route.public):
             _check_key(exchange.headers.get(b"authorization", b""), self._key)
         if has_body:
-            await self._run_within_limits(exchange)
+            await self._run_within_limits(
+                exchange, self._slow_timeout if route and route.slow else self._timeout
+            )
         else:
             await self._app(exchange.scope, exchange.receive, exchange.send)
 
-    async def _run_within_limits(self, exchange: Exchange) -> None:
+    async def _run_within_limits(self, exchange: Exchange, timeout: float) -> None:
         state, hung_up = exchange.scope["state"], False
         try:
             with self._metrics.in_flight.track_inprogress(), self._memory.claim() as memory:
-                async with asyncio.timeout(self._timeout) as deadline:
+                async with asyncio.timeout(timeout) as deadline:
                     state |= {"body": await exchange.read_body(memory), "memory": memory}
                     hang_up = asyncio.create_task(_end_on_hang_up(exchange.receive, deadline))
                     try:
@@ -94,7 +97,7 @@ class Gateway:
                         hung_up = not hang_up.cancel()
                         del state["body"]  # an idle connection keeps its last scope
         except TimeoutError:
-            waited = f"within {self._timeout:g} seconds"
+            waited = f"within {timeout:g} seconds"
             if exchange.uploading:
                 raise errors.SlowUploadError(f"The body did not arrive {waited}.") from None
             if hung_up:

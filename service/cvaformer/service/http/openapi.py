@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from cvaformer.api.errors import BODY_ERRORS, UnauthorizedError
-from cvaformer.api.schemas import BatchRequest, Failure, ForecastRequest
+from cvaformer.api.schemas import AnomalyRequest, BatchRequest, Failure, ForecastRequest
 from cvaformer.service.http.route import Route
 from cvaformer.service.state import Service
 
@@ -27,12 +27,16 @@ def build_schema(app: FastAPI, routes: Sequence[Route], service: Service) -> dic
     elif served := service.catalog.served:
         # So that "Try it out" works. With a key, this public route must not name the variables.
         example = served[0].example
-        examples = {ForecastRequest: example, BatchRequest: {"requests": [example]}}
+        examples = dict.fromkeys([ForecastRequest, AnomalyRequest], example)
+        examples[BatchRequest] = {"requests": [example]}
     for route in routes:
         operation, errors = schema["paths"][route.path][route.method.lower()], route.errors
         if route.body:
             operation["requestBody"] = {"required": True, "content": _content(route.body, examples)}
             errors += BODY_ERRORS
+        if route.query:
+            own = route.query.model_json_schema()["properties"].items()
+            operation["parameters"] = [_parameter(name, about) for name, about in own]
         if isinstance(route.answer, tuple):
             operation["responses"]["200"]["content"] = _content(route.answer, examples)
         if keyed and not route.public:
@@ -47,9 +51,21 @@ def build_schema(app: FastAPI, routes: Sequence[Route], service: Service) -> dic
     return schema
 
 
+def _parameter(name: str, about: dict[str, Any]) -> dict[str, Any]:
+    kind = {k: v for k, v in about.get("anyOf", [about])[0].items() if k != "default"}
+    return {
+        "name": name,
+        "in": "query",
+        "description": about.get("description", ""),
+        "schema": kind,
+    }
+
+
 def _content(kind: type[BaseModel] | tuple[str, ...], examples: dict[Any, Any]) -> dict[str, Any]:
     if isinstance(kind, tuple):
-        return {media_type: {"schema": {"type": "string"}} for media_type in kind}
+        return {
+            each: {"schema": {"type": "object" if "json" in each else "string"}} for each in kind
+        }
     example = {"example": examples[kind]} if kind in examples else {}
     schema = {"$ref": _REFERENCE.format(model=kind.__name__)}
     return {"application/json": {"schema": schema, **example}}

@@ -28,6 +28,8 @@ class Route:
     errors: tuple[type[ServiceError], ...] = ()  # beyond those of any body, and of the key
     public: bool = False  # needs no key
     logged: bool = True
+    query: type[BaseModel] | None = None  # parameters that the endpoint parses itself
+    slow: bool = False  # has the time-out of tables
 
     @property
     def method(self) -> str:

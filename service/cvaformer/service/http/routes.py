@@ -3,14 +3,18 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from cvaformer.api import schemas
 from cvaformer.api.errors import InvalidError, NotReadyError, ServiceError, UnknownError
+from cvaformer.data.writing import as_file
+from cvaformer.service.http.job_routes import JOB_ROUTES
 from cvaformer.service.http.openapi import build_schema
+from cvaformer.service.http.page_routes import PAGE_ROUTES
 from cvaformer.service.http.route import JsonResponse, Route, service_of
+from cvaformer.service.registry.example import example_table
 
+_MODEL_ERRORS = (UnknownError, InvalidError, NotReadyError)
 VersionQuery = Annotated[schemas.Version | None, Query(description="Default: the one served.")]
 
 
@@ -48,6 +52,15 @@ async def describe_model(request: Request, name: str, version: VersionQuery = No
     return JsonResponse(entry.describe(model))
 
 
+async def example(request: Request, name: str) -> Response:
+    """The model's example as a table, for the routes that take one. Its values are made up."""
+    catalog = service_of(request).catalog
+    model = await catalog.model(catalog.entry(name), None)
+    return Response(
+        as_file(example_table(model.example, model.layout), ".csv"), media_type="text/csv"
+    )
+
+
 async def health(request: Request) -> schemas.Status:
     """The inference threads are alive, and the engine is not failing on everything."""
     service_of(request).check_health()
@@ -66,11 +79,6 @@ async def metrics(request: Request) -> Response:
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-async def docs() -> Response:
-    """The schema as a page."""
-    return get_swagger_ui_html(openapi_url="/openapi.json", title="cvaformer")
-
-
 async def openapi(request: Request) -> Response:
     """This schema."""
     return JsonResponse(build_schema(request.app, ROUTES, service_of(request)))
@@ -79,16 +87,18 @@ async def openapi(request: Request) -> Response:
 ROUTES = [
     Route("/forecast", forecast, schemas.Forecast, body=schemas.ForecastRequest),
     Route("/forecast/batch", forecast_batch, schemas.BatchResults, body=schemas.BatchRequest),
+    *JOB_ROUTES,
     Route("/models", list_models, schemas.ModelList),
     Route(
         "/models/{name}",
         describe_model,
         schemas.ModelDetails | schemas.ModelVersions,
-        errors=(UnknownError, InvalidError, NotReadyError),
+        errors=_MODEL_ERRORS,
     ),
+    Route("/models/{name}/example", example, ("text/csv",), errors=_MODEL_ERRORS),
     Route("/health", health, schemas.Status, errors=(NotReadyError,), public=True, logged=False),
     Route("/ready", ready, schemas.Status, errors=(NotReadyError,), public=True, logged=False),
     Route("/metrics", metrics, ("text/plain",), logged=False),
-    Route("/docs", docs, ("text/html",), public=True),
+    *PAGE_ROUTES,
     Route("/openapi.json", openapi, public=True),
 ]

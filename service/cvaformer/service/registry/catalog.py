@@ -12,6 +12,7 @@ from prometheus_client import Metric
 
 from cvaformer.api.errors import NotReadyError
 from cvaformer.data.errors import InputError, NotFoundError
+from cvaformer.data.time.clock import SECOND
 from cvaformer.data.wording import listed, quoted
 from cvaformer.model import untrained
 from cvaformer.model.checkpoints.store import ModelStore, Promotion
@@ -30,7 +31,6 @@ _GAUGES = {
     "model_data_age_seconds": "Since its last row of training, or its creation if undated.",
     "model_step_seconds": "About the time between its rows; 0 if they are undated.",
 }
-_UNIT_SECONDS = {"microsecond": 1e-6, "day": 86_400, "business day": 120_960, "month": 2_629_800}
 
 
 @dataclass(frozen=True)
@@ -132,12 +132,12 @@ class Catalog:
             refused.add_sample(refused.name, {"model": entry.name}, entry.refused is not None)
             if model := entry.served:
                 labels = {"model": model.name, "version": str(model.version)}
-                unit, size = model.layout.grid.step
+                grid = model.layout.grid
                 info.add_sample(info.name, _labels(model), 1)
                 if not entry.trained:
                     continue
                 age.add_sample(age.name, labels, _data_age(model))
-                step.add_sample(step.name, labels, size * _UNIT_SECONDS.get(unit, 0))
+                step.add_sample(step.name, labels, grid.dated * grid.longest_gap / SECOND)
         return gauges
 
     def _refresh(self, *, starting: bool = False) -> None:

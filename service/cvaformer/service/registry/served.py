@@ -9,8 +9,7 @@ from weakref import WeakValueDictionary
 from cvaformer.api.schemas import Extra, ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
-from cvaformer.data.roles import check_roles
-from cvaformer.data.time.frequency import Frequency
+from cvaformer.data.roles import check_holidays, check_roles
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH
 from cvaformer.model.forecaster import Forecaster
@@ -18,6 +17,7 @@ from cvaformer.model.untrained import NAME
 from cvaformer.service.forecasts.answers import answer_all
 from cvaformer.service.forecasts.any_table import Shape
 from cvaformer.service.forecasts.question import Question
+from cvaformer.service.forecasts.text import Labels, labels_in
 from cvaformer.service.forecasts.window import WindowBuilder
 from cvaformer.service.registry.example import example_request
 from cvaformer.service.settings import ServeSettings
@@ -61,11 +61,12 @@ class ServedModel:
         self.engine = max(ensemble.engines, key=lambda e: e.precision == "fast", default=_NumPy())
         self.size = self._size(checkpoint)
 
-    def for_request(self, request: ForecastRequest) -> Self:
+    def for_request(self, request: ForecastRequest, *, some_targets: bool = False) -> Self:
         """Itself, or `pretrained` laid out for that request. Like requests share one layout."""
         if self.manifest.trained:
-            check_roles(self.layout.targets, (), request.targets, None)
-            if request.freq and Frequency.parse(request.freq).step != self.layout.grid.step:
+            check_roles(self.layout.targets, (), None if some_targets else request.targets, None)
+            check_holidays(self.layout.holidays, request.holidays)
+            if request.freq and not self.layout.grid.is_called(request.freq):
                 raise InputError(f"This model's frequency is {self.layout.grid}. Leave freq out.")
             return self
         if (shaped := self._shaped.get(shape := Shape.of(request))) is None:
@@ -80,7 +81,12 @@ class ServedModel:
         return shaped
 
     def question(self, request: ForecastRequest) -> Question:
-        return Question.of(request, self._builder, self.forecaster.ensemble, self.live)
+        labels = self.labels(request)
+        return Question.of(request, self._builder, self.forecaster.ensemble, self.live, labels)
+
+    def labels(self, request: ForecastRequest) -> Labels:
+        trained = self.manifest.trained
+        return self.manifest.table_options.labels if trained else labels_in(request, self.layout)
 
     def trial(self) -> Question:
         """The example, which a sound engine always answers."""
@@ -99,13 +105,16 @@ class ServedModel:
         """This version's part of `schemas.ModelDetails`."""
         of_layout = {"variables", "targets", "known", "mean_targets", "lookback", "horizon"}
         of_manifest = {"created", "trained", "fitted_through", "parts", "scores", "table_options"}
+        holidays = self.layout.holidays
         details = {
             "version": self.version,
             "cost": self.cost,
-            **self.layout.model_dump(include=of_layout | {"frequency", "timezone"}),
+            **self.layout.given.model_dump(include=of_layout | {"frequency", "timezone"}),
+            "static": [*self.layout.static],
+            "holidays": holidays.places if holidays else (),
             "max_horizon": MAX_ROUNDS * self.layout.horizon,
             "point": self.layout.point,
-            **self.manifest.model_dump(include=of_manifest),
+            **self.manifest.model_dump(include=of_manifest | {"dependence"}),
             "engine": self.engine.name,
             "device": self.engine.device,
             "precision": self.engine.precision,

@@ -35,12 +35,14 @@ class Claim:
     budget: Budget
     held: int = 0
 
-    def add(self, amount: int) -> None:
+    def add(self, amount: int, *, answered: bool = False) -> None:
+        """What is `answered` already is counted, but never refused."""
         budget = self.budget
         held = min(self.held + amount, int(budget.capacity * LARGEST))
         small = held <= budget.capacity * SMALL
         used = budget.used + held - self.held
-        if held > self.held and used > budget.capacity * (1 if small else FOR_LARGE):
+        room = budget.capacity * (1 if small else FOR_LARGE)
+        if held > self.held and used > room and not answered:
             budget.exhausted |= small
             raise OverloadedError
         budget.used, self.held = used, held

@@ -20,6 +20,8 @@ COLOURS = {
     "textual": "#d4506e",
 }
 STYLE: Any = {
+    "axes.formatter.limits": (-5, 10),
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -53,7 +55,7 @@ def panels(count: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
 
 def add_legend(figure: Figure) -> None:
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper right", ncols=len(labels))
+    figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 5))
 
 
 def on_clock(times: pd.Index) -> pd.Index:

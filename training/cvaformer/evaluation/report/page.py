@@ -7,6 +7,7 @@ from collections.abc import Callable
 import jinja2
 from matplotlib.figure import Figure
 
+from cvaformer.data.wording import figure, written
 from cvaformer.evaluation.evaluate import Evaluation
 from cvaformer.evaluation.report.charts import Charts
 from cvaformer.evaluation.report.drawing import house_style
@@ -23,6 +24,10 @@ def render_report(evaluation: Evaluation) -> str:
     with house_style():
         return templates.get_template("page.html").render(
             result=evaluation.describe(),
+            headline=evaluation.headline,
+            worst=evaluation.worst(),
+            written=written,
+            figure=figure,
             layout=manifest.layout,
             parts=describe_parts(manifest),
             titles=TITLES,

@@ -15,7 +15,7 @@ from cvaformer.training.samples.examples import ExampleSource
 
 COVERAGES = 1 - 2 * np.array(LEVELS[:MIDDLE])  # of the central intervals, widest first
 OWN_SHARE = 0.5  # a target's own stretch is noisy, so it is pulled halfway to the common one
-UNSEEN_HORIZONS = 3  # imagined beside those held out, with errors as large as any seen
+UNSEEN_HORIZONS = 1  # imagined beside those held out, with errors as large as any seen
 LEAST_WIDENING = 1.05  # from one length of gap to the next
 NOT_NARROWED = 0.98  # of the windows
 LARGEST_WIDENING = 2.0  # for that purpose

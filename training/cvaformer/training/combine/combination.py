@@ -13,11 +13,13 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.backtest import backtest
 from cvaformer.evaluation.origins import thin
 from cvaformer.model.checkpoints.manifest import MemberRecord, Scores
+from cvaformer.model.dependence import Dependence
 from cvaformer.model.ensemble import Ensemble
 from cvaformer.model.pipeline import Pipeline
 from cvaformer.training.combine.calibrate import calibrate, needed_stretches, stretches_after_gaps
+from cvaformer.training.combine.dependence import measure_dependence
 from cvaformer.training.combine.remembering import Remembering
-from cvaformer.training.combine.weights import Errors, choose_weights, loss_of
+from cvaformer.training.combine.weights import Errors, choose_weights, least_loss
 from cvaformer.training.config.split import rows_needed
 from cvaformer.training.fit.fitter import RunContext
 from cvaformer.training.samples.examples import ExampleSource
@@ -32,6 +34,7 @@ class Combination:
     ensemble: Ensemble
     scores: Scores | None = None
     gains: Mapping[str, float] = field(default_factory=dict)  # the share of the error each spares
+    dependence: Dependence | None = None
 
 
 @dataclass(frozen=True)
@@ -92,17 +95,21 @@ class Combiner:
         If this is `final`, the test windows then join the others for a second choice.
         """
         ensemble, gains = self.weigh([validation])
-        by_gap = self._after_gaps(ensemble, validation)
+        by_gap = stretches_after_gaps(self._cheap(ensemble), validation.thinned(self.tokens // 8))
         ensemble = self.calibrated(ensemble, [validation], by_gap)
+        held_out = np.union1d(validation.origins, test.origins if final else validation.origins)
+        dependence = measure_dependence(
+            self._cheap(ensemble), replace(validation, origins=held_out), self.tokens
+        )
         if not len(test.origins):
-            return Combination(ensemble, None, gains)
+            return Combination(ensemble, None, gains, dependence)
         # An explicit split is a benchmark, so every one of its windows is scored.
         scored = self._sample(test, ensemble, thinned=final)
         scores = backtest(Pipeline(ensemble), scored).scores()
         if final:
             ensemble, gains = self.weigh([validation, test])
             ensemble = self.calibrated(ensemble, [validation, test], by_gap)
-        return Combination(ensemble, scores, gains)
+        return Combination(ensemble, scores, gains, dependence)
 
     def weigh(self, sources: Sequence[ExampleSource]) -> tuple[Ensemble, dict[str, float]]:
         everyone = self._ensemble(dict.fromkeys(self.prior, 1.0))
@@ -111,11 +118,11 @@ class Combiner:
         rivals = {name: self.members[name] for name in self.prior}
         errors = Errors.of(rivals, [self._sample(source, everyone) for source in sources])
         weights = choose_weights(errors, self.prior)
-        loss, gains = loss_of(errors, weights), {}
+        loss, gains = least_loss(errors, self.prior), {}
         for name in {*weights, *self.least_gains}:
             if any((others := {n: s for n, s in self.prior.items() if n != name}).values()):
-                without = loss_of(errors, choose_weights(errors, others)) if loss else 0
-                gains[name] = 1 - loss / without if without else 0.0
+                without = least_loss(errors, others) if loss else 0
+                gains[name] = max(1 - loss / without, 0.0) if without else 0.0
         for name, least in self.least_gains.items():
             if gains.get(name, 1) < least:
                 ensemble, others_gains = self.without(name).weigh(sources)
@@ -154,9 +161,8 @@ class Combiner:
         most = max(FEWEST_WINDOWS, DEAREST_TOKENS * self.tokens // ensemble.cost(set()))
         return replace(source, origins=thin(source.thinned(self.tokens).origins, most))
 
-    def _after_gaps(self, ensemble: Ensemble, validation: ExampleSource) -> tuple[float, ...]:
-        """Each length of gap takes a pass over the windows, so the dear members sit this out."""
+    def _cheap(self, ensemble: Ensemble) -> Ensemble:
+        """Without the dear members and the calibration, for what takes many windows to measure."""
         cheap = {n: w for n, w in ensemble.weights.items() if n not in self.least_gains}
         weights = cheap if any(map(np.any, cheap.values())) else ensemble.weights
-        ensemble = Ensemble(self.layout, self.members, weights)
-        return stretches_after_gaps(ensemble, validation.thinned(self.tokens // 8))
+        return Ensemble(self.layout, self.members, weights)

@@ -20,6 +20,7 @@ class Remembering(Member):
     def __init__(self, member: Member) -> None:
         super().__init__(member.layout)
         self.member, self.cost, self.rows = member, member.cost, member.rows
+        self.reads_raw = member.reads_raw
         self._known: dict[bytes, tuple[Floats, Floats | None]] = {}
         self._bytes, self._windows, self._seconds = 0, 0, 0.0
         self._lock = threading.Lock()

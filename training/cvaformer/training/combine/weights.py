@@ -89,6 +89,13 @@ def choose_weights(errors: Errors, prior: Mapping[str, float]) -> dict[str, Floa
     )
 
 
+def least_loss(errors: Errors, prior: Mapping[str, float]) -> float:
+    """With the weights that suit these windows best. Weights that are held near their shares would
+    blame a member for the share that it was given.
+    """
+    return loss_of(errors, choose_weights(replace(errors, horizons=1e9), prior))
+
+
 def loss_of(errors: Errors, weights: Mapping[str, Floats]) -> float:
     return errors.loss(errors.among([*weights]).mixed(np.stack([*weights.values()], axis=-1)))
 

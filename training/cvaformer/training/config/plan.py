@@ -1,14 +1,18 @@
 """From a table and a recipe to the model's layout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Ints
+from cvaformer.data.derived import with_derived
+from cvaformer.data.effects import static_numbers, with_holiday_effects
 from cvaformer.data.errors import InputError
+from cvaformer.data.holidays import Holidays
 from cvaformer.data.layout import MAX_VALUES, MAX_VARIABLES, Bounds, Layout
 from cvaformer.data.table import Table
+from cvaformer.data.time.clock import DAY
 from cvaformer.training.config.recipe import Point, Recipe
 from cvaformer.training.config.split import FEWEST_WINDOWS, SHORTEST_LOOKBACK, rows_before
 from cvaformer.training.config.traits import Traits, statistics
@@ -32,6 +36,8 @@ def plan_layout(
     point: Point | None = None,
     bounds: Mapping[str, Bounds] | None = None,
     learns: bool = True,
+    holidays: Holidays | None = None,
+    static: Sequence[str] = (),
 ) -> Layout:
     """Everything is read off the training rows, so nothing leaks from those held out.
 
@@ -43,6 +49,10 @@ def plan_layout(
             "series of one kind, give them a row each and an id column."
         )
     rows = rows_before(table, training_ends)
+    numbers = {name: static_numbers(table, name, targets, rows) for name in static}
+    if holidays and learns:
+        holidays = with_holiday_effects(holidays, table, targets, rows)
+    given, table = table.variables, with_derived(table, holidays, numbers)
     traits = Traits(table, targets, rows)
     lengths = training_ends - table.bounds[:-1]
     if learns:
@@ -58,7 +68,9 @@ def plan_layout(
     return Layout(
         variables=table.variables,
         targets=targets,
-        known=known,
+        known=(*known, *table.variables[len(given) :]),
+        holidays=holidays,
+        static=numbers,
         lookback=lookback,
         horizon=horizon,
         min_history=max(SHORTEST_LOOKBACK, learns * min(lookback // PADDED, max(2 * season, 12))),
@@ -119,8 +131,6 @@ def _calendar_fields(table: Table, rows: Ints) -> tuple[bool, bool, bool]:
     if not isinstance(times, pd.DatetimeIndex):
         return False, False, False
     days = (times.max() - times.min()).days
-    unit, size = table.frequency.step
-    within_day = table.frequency.seconds is not None
-    within_week = within_day or (unit in ("day", "business day") and size < 5)
-    within_year = unit != "month" or size < 12
+    within_day, length = table.frequency.within_day, table.frequency.length / DAY
+    within_week, within_year = within_day or 1 <= length < 5, length < 360
     return within_day and days >= 7, within_week and days >= 42, within_year and days >= 3 * 365

@@ -32,6 +32,8 @@ class Stage(Record):
     degrade: float = Field(default=0.0, ge=0, le=1)
     # How many windows are mixed, mirrored or reversed: 0 is none, and 1 the usual shares.
     variation: float = Field(default=0.0, ge=0, le=1)
+    # Share of those windows in slow motion, for a model that will meet finer rows than its own.
+    slowed: float = Field(default=0.0, ge=0, le=1)
     refit: float = Field(default=0.5, ge=0)  # steps on all rows, as a share of those that did best
     time_share: float = Field(default=1.0, gt=0)  # of --time-limit, relative to the other stages
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.effects import less_median
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import Bounds
 from cvaformer.data.review import LARGEST_VALUE
@@ -13,7 +14,6 @@ from cvaformer.model.checkpoints.manifest import Statistics
 
 MOST_VALUES = 500_000  # enough to judge a season
 SEASONAL = 0.1  # autocorrelation that counts as a season
-NEIGHBOURS = np.arange(-4, 5)  # of a value, whose median stands for its median forecast
 SKEW = 0.03  # of the total
 LASTING_NOISE = 0.6  # autocorrelation
 NEAR_TOP = 0.97
@@ -56,7 +56,8 @@ class Traits:
     def skewed(self, season: int) -> tuple[str, ...]:
         """Amounts whose noise is so skewed that medians would not add up to their total."""
         values = self.values[: MOST_VALUES // len(self.targets)]
-        noise, total = np.nan_to_num(self._less_median(values, season)), np.nansum(values, axis=0)
+        noise = np.nan_to_num(less_median(values, self.series[: len(values)], season))
+        total = np.nansum(values, axis=0)
         # A peak that lasts is forecast from its start, and leaves no such shortfall.
         fleeting = np.vecdot(noise[1:].T, noise[:-1].T) < LASTING_NOISE * np.vecdot(
             noise.T, noise.T
@@ -78,16 +79,6 @@ class Traits:
             share = (stopped > 0.25 * active).sum() / max(1, (active > 0).sum())
             sparse.append(share >= 0.1)
         return self._named(np.array(sparse) & ~(self.values < 0).any(axis=0))
-
-    def _less_median(self, values: Floats, lag: int) -> Floats:
-        """Each of (row, target) less the median of its series' nearest values `lag` rows apart."""
-        series = self.series[: len(values)]
-        rows = (np.arange(len(values))[:, None] + lag * NEIGHBOURS).clip(0, len(values) - 1)
-        around = np.where((series[rows] == series[:, None])[..., None], values[rows], np.nan)
-        middle = (~np.isnan(around)).sum(axis=1, keepdims=True) - 1
-        around.sort(axis=1)
-        both = np.take_along_axis(around, np.hstack([middle, middle + 1]) // 2, axis=1)
-        return np.asarray(values - both.mean(axis=1))
 
     def _strength(self, season: int) -> float:
         """How alike a step's change is to the change one season earlier, by sign."""

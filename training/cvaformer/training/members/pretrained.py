@@ -65,7 +65,8 @@ class PretrainedFitter(Fitter):
             raise LeftOutError(str(error)) from error
 
     def _affordable(self, budget: int) -> int:
-        fitted, variables, horizon = self.fitted, len(self.layout.columns), self.layout.horizon
+        fitted, horizon = self.fitted, self.layout.horizon
+        variables = len(self.layout.columns) - len(self.layout.static)
         if horizon > fitted.longest_horizon:
             raise LeftOutError(f"It forecasts at most {fitted.longest_horizon:,} steps at once.")
         wanted = min(LONGEST_CONTEXT, self.context.most_rows)

@@ -84,9 +84,10 @@ def _objections(store: ModelStore, checkpoint: Checkpoint, table: Table) -> Iter
 def _layout_changes(old: Layout, new: Layout) -> Iterator[str]:
     """What would break the requests that callers send today, or their use of the answers."""
     for role, before, after in (
-        ("variables", old.variables, new.variables),
+        ("variables", old.given.variables, new.given.variables),
         ("targets", old.targets, new.targets),
-        ("known variables", old.known, new.known),
+        ("known variables", old.given.known, new.given.known),
+        ("static columns", (*old.static,), (*new.static,)),
     ):
         moves = {"added": {*after} - {*before}, "removed": {*before} - {*after}}
         if told := [f"{listed(sorted(names))} {how}" for how, names in moves.items() if names]:
@@ -123,6 +124,8 @@ def _broken_feed(served: Checkpoint, table: Table) -> Iterator[str]:
     latest, whole_season = new & (to_end <= season), bool((to_end[new] >= season).any())
     broken = {}
     for name, values in zip(table.variables, table.values.T, strict=True):
+        if name in table.options.labels:  # each training gives labels numbers of its own
+            continue
         known, present = manifest.statistics[name], ~np.isnan(values)
         if _is_far(values[new & present], known):
             broken[name] = values[new & present]

@@ -19,6 +19,7 @@ REVERSED = 0.25
 OVERLAID = 0.3  # with any other series
 RESCALED = 0.5  # grown and shrunk by a slowly wandering factor
 MIRRORED = 0.3
+SLOWEST = 6.0  # times
 LARGEST_MIX = 0.5
 OVERLAY_SIZE = 0.5  # in error scales
 LARGEST_DRIFT = 0.15  # deviation of the factor's logarithm, over half a season or horizon
@@ -38,8 +39,12 @@ def cut_varied(
     subset: Ints | None,
     variation: float,
     random: np.random.Generator,
+    slowed: float = 0.0,
 ) -> Varied:
-    """Windows made from the first half of `origins`, and from a partner for each."""
+    """Windows made from the first half of `origins`, and from a partner for each.
+
+    That share of them is `slowed`, as if its rows had been taken more often.
+    """
     layout, count = source.cutter.layout, len(origins)
     half = -(-count // 2)
     twice = np.tile(np.arange(half), 2)
@@ -77,12 +82,25 @@ def cut_varied(
     mirrored = drawn(MIRRORED)
     whole[mirrored] *= -1
 
+    stretched = drawn(slowed) if slowed else mirrored[:0]
+    whole[stretched] = _in_slow_motion(whole[stretched], layout.lookback - 1, random)
+
     # These are no longer the table's own series, so they lose its dates, drivers and names.
-    synthetic = np.isin(np.arange(len(origins)), np.concatenate([backwards, overlaid, mirrored]))
+    made_up = np.concatenate([backwards, overlaid, mirrored, stretched])
+    synthetic = np.isin(np.arange(len(origins)), made_up)
     windows.past[:, :targets] = whole[..., : layout.lookback]
     windows.past[synthetic, targets:] = windows.future[synthetic] = np.nan
     windows.clock[synthetic] = np.nan
     return Varied(origins, windows, whole[..., layout.lookback :], synthetic)
+
+
+def _in_slow_motion(whole: Floats, origin: int, random: np.random.Generator) -> Floats:
+    """(window, target, row), with the rows around the origin spread over the whole length."""
+    factors = SLOWEST ** random.uniform(0.3, 1, (len(whole), 1, 1))
+    places = origin + (np.arange(whole.shape[-1]) - origin) / factors
+    below, part = places.astype(np.int64), places % 1
+    low, high = (np.take_along_axis(whole, below + side, axis=-1) for side in (0, 1))
+    return np.asarray(low + part * (high - low))
 
 
 def _scale_drift(layout: Layout, count: int, random: np.random.Generator) -> Floats:

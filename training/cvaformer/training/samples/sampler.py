@@ -38,7 +38,7 @@ class Sampler:
         view = partial(self._view, origins, subset, random)
         if stage.variation:
             origins, windows, truth, synthetic = cut_varied(
-                source, origins, subset, stage.variation, random
+                source, origins, subset, stage.variation, random, stage.slowed
             )
         else:
             windows, truth, synthetic = source.cutter.cut(origins, subset=subset), None, None

@@ -1,6 +1,7 @@
 """Named columns, before anything is known about what they mean."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Ints
-from cvaformer.data.errors import InputError
+from cvaformer.data.errors import InputError, TooLargeTableError
 from cvaformer.data.options import TableOptions
+from cvaformer.data.sources import Limits
 from cvaformer.data.text import find_name, tidy
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.wording import listed, quoted
@@ -30,10 +32,33 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     options: TableOptions = field(default_factory=TableOptions)  # the user's flags
     remembered: TableOptions = field(default_factory=TableOptions)  # the training table's
+    limits: Limits = field(default_factory=Limits)
+    name: str | None = None  # in a workbook of several
+    # Where the times ran along the header: the time and id columns, and those that were no values.
+    times: tuple[str, ...] = ()
+    ids: tuple[str, ...] | None = None
+    labels: tuple[str, ...] = ()
+
+    @property
+    def aggregation(self) -> tuple[str, ...]:
+        return self.options.aggregate or self.remembered.aggregate or ()
+
+    @property
+    def stepwise(self) -> bool:
+        return self.frequency is not None and not self.frequency.dated
+
+    def check_grid(self, steps: int, rows: int, variables: int, frequency: Frequency) -> None:
+        if steps - rows > self.limits.steps or steps * variables > self.limits.cells:
+            raise TooLargeTableError(
+                f"At the frequency {frequency}, {rows:,} rows would spread over {steps:,} steps. "
+                f"The limits are {self.limits.steps:,} steps with no row and {self.limits.cells:,} "
+                "values. Check the times, or give a longer --freq with --aggregate."
+            )
 
     @property
     def frequency(self) -> Frequency | None:
-        alias = self.options.freq or self.remembered.freq
+        """A model's own comes first, since the flag may name it without its opening hours."""
+        alias = self.remembered.freq or self.options.freq
         return Frequency.parse(alias) if alias else None
 
     def where(self, keep: Bools) -> Self:
@@ -67,11 +92,12 @@ class Sheet:
 
 
 def unique_names(names: Sequence[str], groups: Sequence[str] = ()) -> list[str]:
-    """Name the unnamed columns, and tell namesakes apart by the label above them or a number."""
+    """Name the unnamed columns, and tell namesakes apart by their other label or a number."""
     taken: dict[str, None] = {}
+    counts = Counter(names)
     for place, name in enumerate(names):
         label = name or f"column {place + 1}"
-        if name and groups and groups[place] and names.count(name) > 1:
+        if name and groups and groups[place] and counts[name] > 1:
             label = f"{name} ({groups[place]})"
         unique, copy = label, 1
         while unique in taken:

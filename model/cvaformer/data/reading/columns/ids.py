@@ -1,6 +1,7 @@
 """Find the columns that say which series a row belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from cvaformer.data.time.dates import Reading
 from cvaformer.data.wording import listed, quoted
 
 NO_ID = "none"
+_SAMPLE = 20_000
 
 
 def id_columns(sheet: Sheet, free: Sequence[str], times: Reading | None) -> tuple[str, ...]:
@@ -24,18 +26,77 @@ def id_columns(sheet: Sheet, free: Sequence[str], times: Reading | None) -> tupl
         return given_ids(sheet)
     if known := sheet.find_all(sheet.remembered.id or ()):
         return known
-    if sheet.remembered.id == () and (times is None or pd.Index(times.clock_times).is_unique):
+    if sheet.ids is not None:
+        return sheet.ids
+    if sheet.remembered.id == () and (
+        times is None or sheet.aggregation or pd.Index(times.clock_times).is_unique
+    ):
         return ()
     if times is None:
         labels = [name for name in free if is_label_name(name)]
         return tuple(name for name in labels if not mostly_numbers(sheet.columns[name]))
     offsets = 0 if times.offsets is None else times.offsets
     found = _find_id_columns(sheet, free, times.clock_times - offsets)
-    if parts := [name for name in found if vocabulary.mentions(name, vocabulary.PART_OF_TIME)]:
-        raise InputError(
-            f"{quoted(parts[0])} tells apart the rows that share a time. If it is a part of the "
-            "time, give --time with all the time columns; if it names series, give --id."
-        )
+    if not sheet.aggregation or sheet.remembered.time:
+        return found
+    # Rows to be combined may share a time within one series, so the times say little.
+    sample = replace(sheet, columns={name: sheet.columns[name][:_SAMPLE] for name in free})
+    counts = {name: _count(labels_of(sample, name)[0]) for name in free if _is_label(sheet, name)}
+    rivals = [name for name, count in counts.items() if 1 < count <= len(sheet.rows[:_SAMPLE]) / 3]
+    moments = pd.factorize(times.clock_times - offsets)[0]
+    apart = _groups(moments, {name: labels_of(sheet, name)[0] for name in found})
+    if not rivals or (found and apart == len(moments) and {*found} >= {*rivals}):
+        return found if rivals else ()
+    if len(rivals) == 1 and (is_label_name(rivals[0]) or rivals == [*found]):
+        return (*rivals,)
+    raise InputError(
+        f"Say what to combine the rows by: give --id with some of {listed(rivals)}, or --id "
+        f"{NO_ID} for one series of them all."
+    )
+
+
+def labels_apart(sheet: Sheet) -> tuple[str, ...]:
+    """The leftmost columns that tell all the rows apart."""
+    chosen: dict[str, Ints] = {}
+    keys = np.zeros(len(sheet.rows), np.int64)
+    for name in sorted(sheet.columns, key=lambda name: not _is_label(sheet, name)):
+        codes = labels_of(sheet, name)[0]
+        if _groups(keys, chosen | {name: codes}) > _groups(keys, chosen) < len(keys):
+            chosen |= {name: codes} if _is_label(sheet, name) or not chosen else {}
+    for name in list(chosen)[:-1]:
+        others = {other: codes for other, codes in chosen.items() if other != name}
+        chosen = others if _groups(keys, others) == _groups(keys, chosen) else chosen
+    return (*chosen,)
+
+
+def _is_label(sheet: Sheet, name: str) -> bool:
+    cells = sheet.columns[name]
+    return (is_label_name(name) or not mostly_numbers(cells)) and not holds_times(cells)
+
+
+def attributes_of(
+    sheet: Sheet, names: Sequence[str], series: Ints, asked: Sequence[str]
+) -> dict[str, list[str]]:
+    """By series, the text of each column that never changes within one, blanks aside."""
+    found = {}
+    for name in names:
+        for rows in (_SAMPLE, len(series))[len(series) <= _SAMPLE :]:  # most fail soon
+            codes, labels = labels_of(
+                replace(sheet, columns={name: sheet.columns[name][:rows]}), name
+            )
+            filled = np.array([*map(bool, labels)])[codes]
+            own = np.full(_count(series), len(labels))
+            own[series[:rows][filled]] = codes[filled]
+            if len(other := np.flatnonzero(filled & (own[series[:rows]] != codes))):
+                break
+        else:
+            found[name] = np.array([*labels, ""], object)[own].tolist()
+        if name in asked and name not in found:
+            raise InputError(
+                f"{sheet.cell(name, other[0])}, and another row of that id has "
+                f"{quoted(labels[own[series[other[0]]]])}. A --static column has one value for "
+                "each id. If it changes over time, give it as --known."
+            )
     return found
 
 
@@ -79,6 +140,8 @@ def read_ids(sheet: Sheet, columns: Sequence[str]) -> tuple[Ints, list[str]]:
     for name, (codes, spellings) in zip(columns, parts, strict=True):
         if "" in spellings:
             place = int(np.argmax(codes == spellings.index("")))
+            if sheet.ids and len(columns) > 1:  # a province, say, that most countries lack
+                continue
             raise InputError(
                 f"{sheet.cell(name, place)}, which names the series. Fill it in on every row, "
                 "or give other columns as --id."
@@ -87,7 +150,7 @@ def read_ids(sheet: Sheet, columns: Sequence[str]) -> tuple[Ints, list[str]]:
     examples = np.empty(_count(series), np.int64)
     examples[series] = np.arange(len(series))
     pieces = [np.array(spellings, object)[codes[examples]] for codes, spellings in parts]
-    names = np.array(["/".join(piece) for piece in zip(*pieces, strict=True)], object)
+    names = np.array(["/".join(filter(None, piece)) for piece in zip(*pieces, strict=True)], object)
     ids, places, counts = np.unique(names, return_inverse=True, return_counts=True)
     if counts.max() > 1:
         raise InputError(

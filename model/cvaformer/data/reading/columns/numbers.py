@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from cvaformer.data.arrays import Bools, Floats
 from cvaformer.data.errors import InputError
+from cvaformer.data.labels import YES_OR_NO, label_values, numbered_labels
 from cvaformer.data.reading.cells import numerals
 from cvaformer.data.reading.cells.numerals import Numeral, mark_shown, parse_numeral
 from cvaformer.data.reading.cells.sheet import Sheet, is_text, sample_text
+from cvaformer.data.reading.cells.units import unit_sizes
 from cvaformer.data.text import distinct, find_name, tidy
 from cvaformer.data.vocabulary import MISSING, TEMPERATURE, TRUTH, mentions
 from cvaformer.data.wording import counted, listed, quoted
@@ -52,6 +54,10 @@ class NumberReader:
         """`missing` holds the user's own words for "no value"."""
         self.sheet, self.columns, self.missing = sheet, columns, missing
         self.decimal = sheet.options.decimal
+        # What was settled of each column, under the names that the training table's had.
+        past = sheet.remembered
+        self.units = {sheet.find(name) or name: each for name, each in past.units.items()}
+        self.labels = {sheet.find(name) or name: each for name, each in past.labels.items()}
         if self.decimal not in (None, *numerals.STYLES):
             raise InputError(f"--decimal is '.' or ',', not {quoted(self.decimal)}.")
         texts = [name for name in self.columns if is_text(self.sheet.columns[name])]
@@ -67,6 +73,9 @@ class NumberReader:
         cells = self.sheet.columns[name]
         if pa.types.is_temporal(cells.type):
             raise NotNumbersError("holds times")
+        if (numbers := self.labels.get(name, YES_OR_NO)) != YES_OR_NO:
+            codes, spellings = distinct(cells)
+            return label_values(name, spellings, numbers, self.sheet.notes)[codes]
         values = self._quick[name] if is_text(cells) else plain_numbers(cells)
         if values is None:
             values = self._read_each_spelling(name)
@@ -74,6 +83,13 @@ class NumberReader:
             self._note_missing(name, infinite, "infinite")
             values = np.where(infinite, np.nan, values)
         return values
+
+    def read_known(self, name: str) -> Floats:
+        """Numbers, or else labels, which are numbered until their effects are known."""
+        cells = self.sheet.columns[name]
+        if name not in self.labels and is_text(cells):
+            self.labels |= {name: found} if (found := numbered_labels(distinct(cells)[1])) else {}
+        return self.require(name)
 
     def require(self, name: str) -> Floats:
         try:
@@ -92,6 +108,8 @@ class NumberReader:
     def _read_quickly(self, name: str) -> Floats | None:
         """A text column's values, if it needs no more than whole-column operations."""
         cells, blanks = self.sheet.columns[name], self._blanks(name)
+        if str(cells[0]).lower() in TRUTH:
+            return None
         mark = self.decimal or self._shown[name] or self.settled
         if mark or self.sheet.separator != ",":
             return _read_in_bulk(cells, mark, blanks)
@@ -106,6 +124,7 @@ class NumberReader:
         texts = {code: text for code, text in enumerate(tidied) if text.lower() not in blanks}
         values = np.full(len(spellings), np.nan)
         if all(text.lower() in TRUTH for text in texts.values()):
+            self.labels |= {name: YES_OR_NO} if texts else {}
             values[list(texts)] = [TRUTH[text.lower()] for text in texts.values()]
             return values[codes]
 
@@ -118,7 +137,8 @@ class NumberReader:
         if len(words) > len(written) or len(damaged) > max(1, len(written) // 5):
             raise NotNumbersError(f"holds text, such as {quoted(texts[words[0]])}")
         units = sorted({parts.currency + parts.unit for parts in written.values()} - {""})
-        if len(units) > 1:
+        sizes = unit_sizes({*units, *filter(None, [self.units.get(name)])}) if units else None
+        if len(units) > 1 and not sizes:
             raise NotNumbersError(f"mixes the units {listed(units, 3)}")
         if damaged:
             flag = missing_flag(extended(self.missing, texts[damaged[0]], self.sheet.columns))
@@ -152,6 +172,11 @@ class NumberReader:
                     "Write its numbers in one way, or check --decimal."
                 )
             values[code] = parts.value(mark)
+        if sizes:
+            unit = self.units.setdefault(name, min(sizes, key=sizes.__getitem__))
+            values[list(written)] *= [sizes.get(x.unit, 1) / sizes[unit] for x in written.values()]
+            if len(sizes) > 1:
+                self.sheet.notes.append(f"Read all of {quoted(name)} in {unit}.")
         if words:
             examples = listed([texts[code] for code in words], 3)
             self._note_missing(name, np.isin(codes, words), f"not a number ({examples})")

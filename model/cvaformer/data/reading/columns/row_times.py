@@ -16,9 +16,9 @@ from cvaformer.data.reading.cells.sheet import Sheet, is_text, matches, sample_t
 from cvaformer.data.reading.columns.numbers import mostly_numbers, plain_numbers
 from cvaformer.data.text import distinct
 from cvaformer.data.time import clock, dates, zones
+from cvaformer.data.time.calendars import month_numbers
 from cvaformer.data.time.clock import DAY, SECOND
 from cvaformer.data.time.dates import DAY_FIRST, MONTH_FIRST, UNREAD, YEAR_FIRST, Reading
-from cvaformer.data.time.frequency import month_numbers
 from cvaformer.data.time.spacing import regularity
 from cvaformer.data.vocabulary import is_called, mentions
 from cvaformer.data.wording import quoted
@@ -71,6 +71,9 @@ def _readings(sheet: Sheet, columns: tuple[str, ...]) -> list[Reading]:
         return [read]
     if mentions(first, vocabulary.WEEK):  # 202403 is then a week, not a month
         cells = pc.replace_substring_regex(cells, r"^(\d{4})\D?(\d\d?)$", r"\1W\2")
+    from_sunday = (options.date_format or remembered.date_format) == dates.EPIWEEKS
+    if weeks := dates.read_weeks(cells, from_sunday=from_sunday, dated=not sheet.stepwise):
+        return [weeks]
     readings = dates.read_dates(cells, either_end=True)
     if remembered.date_format and readings[0].unread.mean() > 0.5:
         return [dates.read_exactly(cells, remembered.date_format) or readings[0]]
@@ -216,7 +219,8 @@ def _choose(readings: list[Reading], sheet: Sheet, name: str) -> Reading:
     if len(readings) == 1:
         return readings[0]
 
-    scores = [regularity(each.times, sheet.frequency) for each in readings]
+    grid = None if sheet.stepwise or sheet.aggregation else sheet.frequency
+    scores = [regularity(each.times, grid) for each in readings]
     best = [readings[at] for at, score in enumerate(scores) if score >= 0.8 * max(scores)]
     if named:
         return _year_beside_a_name(best, sheet, name)
@@ -254,14 +258,19 @@ def time_axis(sheet: Sheet, reading: Reading, series: Ints, filled: Bools) -> pd
     local, offsets, notes = reading.clock_times, reading.offsets, sheet.notes
     if not reading.dated:
         return pd.Index(local)
+    if sheet.stepwise:
+        instants = pd.Series(local if offsets is None else local - offsets)
+        steps: Ints = instants.groupby(series).rank(method="dense").to_numpy(np.int64) - 1
+        return pd.Index(steps)
     # A frame's own named zone says more than the training table's, and less than a flag.
     own = reading.zone if reading.zone and reading.zone.utcoffset(None) is None else None
     name = sheet.options.timezone or (None if own else sheet.remembered.timezone)
     zone = clock.find_zone(name) if name else own
     frequency = sheet.frequency
-    by_calendar = frequency.by_calendar if frequency else not np.ptp(local % DAY)
+    stepped = frequency and not sheet.aggregation  # rows to be combined have a step of their own
+    by_calendar = frequency.by_calendar if frequency and stepped else not np.ptp(local % DAY)
     if offsets is not None:
         zone = zone or zones.zone_for_offsets(local, offsets, notes)
-    elif not by_calendar:
+    elif not (by_calendar or sheet.aggregation):
         zone = zone or zones.zone_for_local_times(local, series, filled, notes)
     return zones.localize(reading, zone, by_calendar, series, filled, notes)

@@ -12,8 +12,8 @@ from cvaformer.data import vocabulary
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.numerals import looks_like_number
 from cvaformer.data.reading.cells.sheet import UNNAMED, Sheet, is_text, sample_text
-from cvaformer.data.text import plain
-from cvaformer.data.time.dates import MONTH_NUMBERS, looks_like_date
+from cvaformer.data.text import distinct
+from cvaformer.data.time.dates import looks_like_date
 from cvaformer.data.vocabulary import is_called, mentions
 from cvaformer.data.wording import listed, quoted
 
@@ -21,13 +21,16 @@ _TIME_OF_DAY = re.compile(
     r"(?:[01]?\d|2[0-4])(?:[:h][0-5]\d.*|\.[0-5]\d\.[0-5]\d| ?[ap]m)|\d{4} ?UTC", re.IGNORECASE
 )
 _PERIODS = (vocabulary.DAY_OF_YEAR, vocabulary.WEEK, vocabulary.QUARTER)
+_PARTS_OF_DAY = vocabulary.CLOCK | {"period", "interval", "slot", "isp", "hh", "halfhour"}
 _FINER_PARTS = (vocabulary.MONTH, vocabulary.DAY, vocabulary.HOUR, vocabulary.MINUTE)
 
 
 def time_columns(sheet: Sheet, taken: Sequence[str]) -> tuple[str, ...]:
     """No columns means that the rows are steps, in the order that they come in."""
     options, remembered, frequency = sheet.options, sheet.remembered, sheet.frequency
-    stepwise = frequency is not None and not frequency.dated
+    stepwise = sheet.stepwise
+    if sheet.times:
+        return sheet.times
     if options.time:
         columns = sheet.require(_split(sheet, options.time), "--time")
         return columns if columns[1:] else _with_time_of_day(sheet, columns[0], taken)
@@ -35,11 +38,9 @@ def time_columns(sheet: Sheet, taken: Sequence[str]) -> tuple[str, ...]:
     # A frame's leftover integer "index" is not the dated one that the model was trained on.
     if columns == ("index",) and not stepwise and not holds_dates(sheet.columns["index"]):
         columns = ()
-    if len(columns) == 1 and frequency and frequency.seconds:
+    if len(columns) == 1 and frequency and frequency.within_day:
         columns = _with_time_of_day(sheet, columns[0], taken)
-    months = {MONTH_NUMBERS.get(plain(name)) for name in sheet.columns}
-    by_month = len(months - {None}) == 12
-    columns = columns or (() if by_month else _find_time_columns(sheet, taken))
+    columns = columns or find_time_columns(sheet, taken)
     twin = sheet.columns.get(f"{columns[0]} (2)") if columns else None
     if twin is not None and holds_dates(twin) and not twin.equals(sheet.columns[columns[0]]):
         raise InputError(
@@ -48,10 +49,6 @@ def time_columns(sheet: Sheet, taken: Sequence[str]) -> tuple[str, ...]:
         )
     if columns or stepwise:
         return columns
-    if by_month or 2 * sum(map(looks_like_date, sheet.columns)) > len(sheet.columns):
-        raise InputError(
-            "The dates run along the header. Turn the table so that each row is one time."
-        )
     if len(sheet.columns) == 1 and sheet.separator:
         raise InputError(
             f"The file has one column, {listed(list(sheet.columns))}. Separate the time from the "
@@ -63,7 +60,7 @@ def time_columns(sheet: Sheet, taken: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def _find_time_columns(sheet: Sheet, taken: Collection[str]) -> tuple[str, ...]:
+def find_time_columns(sheet: Sheet, taken: Collection[str]) -> tuple[str, ...]:
     """A date with its time of day, a year with its month and day, or steps. Empty if none fit."""
     free = [name for name in sheet.columns if name not in taken]
     dated = [name for name in free if holds_dates(sheet.columns[name])]
@@ -95,7 +92,17 @@ def _with_time_of_day(sheet: Sheet, date: str, taken: Collection[str]) -> tuple[
         needed = 2 * dates <= rows or is_called(name, vocabulary.HOUR)
         if is_named and needed and _holds_hours(sheet, name) and varies(sheet, name):
             return (date, name, *_called(free, vocabulary.MINUTE))
+        if 2 * dates <= rows and mentions(name, _PARTS_OF_DAY) and _counts_a_day(sheet, name):
+            return (date, name)
     return (date,)
+
+
+def _counts_a_day(sheet: Sheet, name: str) -> bool:
+    """Whether the column numbers 24, 48 or 96 periods from 1, and two more when clocks go back."""
+    if not _numbers(sheet, name, 1, 100):
+        return False
+    found = {text for text in distinct(sheet.columns[name])[1] if text.isdecimal()}
+    return len(found) in (24, 48, 50, 96, 100) and max(map(int, found)) == len(found)
 
 
 def holds_dates(cells: pa.ChunkedArray) -> bool:
@@ -134,6 +141,7 @@ def _numeric_time(sheet: Sheet, free: list[str]) -> tuple[str, ...]:
     named += [name for name in hinted if _has_even_steps(sheet, name)]
     # Eight digits that all make dates are no accident.
     named += [name for name in free if _compact_dates(sheet, name)]
+    named += [n for n in free if _numbers(sheet, n, 1e9, 2e12) and _has_even_steps(sheet, n)]
     named.sort(key=_is_hour)  # an hour goes with a date, if there is one
     return _with_time_of_day(sheet, named[0], set(sheet.columns) - set(free)) if named else ()
 

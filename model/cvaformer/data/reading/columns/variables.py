@@ -39,7 +39,7 @@ def match_variables(sheet: Sheet, variables: Sequence[str]) -> list[str]:
 
 
 def choose_variables(
-    reader: NumberReader, times: Reading, keep: Collection[str]
+    reader: NumberReader, times: Reading, keep: Collection[str], known: Collection[str]
 ) -> tuple[dict[str, Floats], dict[str, str]]:
     """The columns to forecast, and why each of the others is left out."""
     columns: dict[str, Floats] = {}
@@ -49,7 +49,11 @@ def choose_variables(
         cells = reader.sheet.columns[name]
         try:
             if name in keep:
-                columns[name] = reader.require(name)
+                columns[name] = reader.read_known(name) if name in known else reader.require(name)
+            elif name in reader.sheet.labels and mostly_numbers(cells):
+                ignored[name] = "is not under a time"
+            elif reader.sheet.aggregation and is_label_name(name):
+                ignored[name] = "is a label"
             elif not mostly_numbers(cells):
                 text = f"holds text, such as {listed(sample_text(cells)[:1])}"
                 ignored[name] = "holds times" if holds_times(cells) else text
@@ -68,7 +72,7 @@ def choose_variables(
         reasons = "; ".join(f"{quoted(name)} {why}" for name, why in list(ignored.items())[:5])
         raise InputError(
             f"The table has no column of numbers to forecast{': ' if reasons else ''}{reasons}. "
-            "Check --time, --id and --missing."
+            "Check --time, --id and --missing, or count the rows with --aggregate count."
         )
     return columns, ignored
 

@@ -10,23 +10,28 @@ from cvaformer.data import vocabulary
 from cvaformer.data.arrays import Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.sheet import Sheet
+from cvaformer.data.reading.checks.sense import refuse_mostly_gaps
 from cvaformer.data.series import Rows, fill_grid, filled_rows, value_spans
 from cvaformer.data.table import Table
+from cvaformer.data.time.calendars import OpeningHours
+from cvaformer.data.time.clock import clock_times
+from cvaformer.data.time.find_calendar import with_opening_hours
 from cvaformer.data.time.frequency import Frequency
 from cvaformer.data.time.spacing import Placement, place, refuse_coarser
 from cvaformer.data.wording import counted, listed, moment, quoted
 
-_MOST_ABSENT_CELLS = 200_000_000
 
-
-def lay_out(rows: Rows, placement: Placement, absent: str | None, notes: list[str]) -> Table:
+def lay_out(sheet: Sheet, rows: Rows, placement: Placement, absent: str | None) -> Table:
     """Each series runs from its first value to its last."""
+    notes = sheet.notes
     rows, placement = _without_strays(rows, placement, notes)
     frequency, origins, steps = placement.frequency, placement.origins, placement.steps
     series, filled = rows.series, np.flatnonzero(filled_rows(rows.values))
     # Steps from each row with a value back to the one before it; 0 at the start of a series.
     gaps = np.append(0, np.diff(steps[filled]) * (np.diff(series[filled]) == 0))
     _refuse_far_rows(rows, filled, gaps[1:], frequency, absent)
+    if absent is None and not sheet.remembered.freq and not sheet.aggregation:
+        refuse_mostly_gaps(rows, placement)
     spans = value_spans(rows.values, series.searchsorted(np.arange(len(origins) + 1)))
     first, last = steps[spans[0]], steps[spans[1]]
     stale: list[str] = []
@@ -39,11 +44,7 @@ def lay_out(rows: Rows, placement: Placement, absent: str | None, notes: list[st
         last = np.maximum(last, end) if absent == "zero" else last
 
     lengths = last - first + 1
-    if (lengths.sum(dtype=float) - len(steps)) * len(rows.variables) > _MOST_ABSENT_CELLS:
-        raise InputError(
-            f"At the frequency {frequency}, {counted(len(steps), 'row')} would spread over "
-            f"{lengths.sum(dtype=float):,.0f} steps. Check the times and --freq."
-        )
+    sheet.check_grid(int(lengths.sum(dtype=float)), len(steps), len(rows.variables), frequency)
     bounds = np.append(0, np.cumsum(lengths))
     grid_steps = np.arange(bounds[-1]) - (bounds[:-1] - first).repeat(lengths)
     inside = (steps >= first[series]) & (steps <= last[series])
@@ -85,7 +86,7 @@ def _without_strays(rows: Rows, placement: Placement, notes: list[str]) -> tuple
     step = placement.frequency
     if placement.moved:
         notes.append(f"Moved {counted(placement.moved, 'time')} to the nearest {step} step.")
-    if strays := np.flatnonzero(placement.stray).tolist():
+    if strays := np.flatnonzero(placement.stray & filled_rows(rows.values)).tolist():
         count, first = counted(len(strays), "row"), rows.name(strays[0])
         notes.append(f"Left out {count} between {step} steps (first: {first}).")
     alive = np.bincount(rows.series, filled_rows(rows.values) & ~placement.stray) > 0
@@ -138,7 +139,7 @@ def _refuse_far_rows(
         )
 
 
-def _count_without_zeros(rows: Rows) -> str | None:
+def count_without_zeros(rows: Rows) -> str | None:
     """A variable that looks like a count which is only written down when it is above zero."""
     for name, column in zip(rows.variables, rows.values.T, strict=True):
         if (column[:1000] % 1 > 0).any():
@@ -151,8 +152,8 @@ def _count_without_zeros(rows: Rows) -> str | None:
 
 def ask_about_absent_rows(rows: Rows, placement: Placement) -> None:
     absent = int((placement.gaps - 1).sum())
-    holidays = 0.06 if placement.frequency.step.unit == "business day" else 0.02
-    if absent >= 3 and 1 - placement.fill > holidays and (name := _count_without_zeros(rows)):
+    holidays = 0.06 if placement.frequency.calendar else 0.02
+    if absent >= 3 and 1 - placement.fill > holidays and (name := count_without_zeros(rows)):
         raise InputError(
             f"{quoted(name)} looks like a count, but it is never 0 and {counted(absent, 'step')} "
             "have no row. Give --absent zero if no row means none, or --absent missing if it "
@@ -160,18 +161,37 @@ def ask_about_absent_rows(rows: Rows, placement: Placement) -> None:
         )
 
 
-def place_rows(sheet: Sheet, rows: Rows, absent: str | None) -> Placement:
-    flag, trained, frequency = sheet.options.freq, sheet.remembered.freq, sheet.frequency
-    if frequency and trained and Frequency.parse(trained).step != frequency.step:
+def check_frequency(sheet: Sheet) -> None:
+    flag, trained = sheet.options.freq, sheet.remembered.freq
+    if flag and trained and not Frequency(trained).is_called(flag):
         raise InputError(
             f"The model's frequency is {trained}, not --freq {flag}. Leave the flag out, or "
             "train a model on this table."
         )
-    sparse = not frequency and (absent is not None or _count_without_zeros(rows) is not None)
+
+
+def place_rows(sheet: Sheet, rows: Rows, absent: str | None) -> tuple[Rows, Placement]:
+    """Without the empty rows of closed steps."""
+    frequency = sheet.frequency
+    sparse = not frequency and (absent is not None or count_without_zeros(rows) is not None)
+    filled, local = filled_rows(rows.values), clock_times(rows.times)
+    if frequency is None:
+        placement = place(rows.times, rows.series, None, sparse=sparse)
+        if absent == "zero" or not filled.any():
+            return rows, placement
+        frequency = with_opening_hours(placement.frequency, local[filled], strict=False)
+        if frequency == placement.frequency:
+            return rows, placement
+        sheet.notes.append(
+            f"The rows keep to the calendar {frequency}, so other times are taken as closed and "
+            f"get no forecast. To forecast them too, give --freq {frequency.all_week}."
+        )
+    if isinstance(frequency.calendar, OpeningHours) and filled.any():
+        rows = rows.where(filled | frequency.calendar.is_open(local))
     placement = place(rows.times, rows.series, frequency, sparse=sparse)
-    if trained and flag is None:
+    if sheet.remembered.freq and sheet.options.freq is None:
         refuse_coarser(placement.gaps, placement.frequency, sparse=absent == "zero")
-    return placement
+    return rows, placement
 
 
 def without_stopped(

@@ -17,15 +17,19 @@ from pyarrow import csv as arrow_csv
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.sheet import Sheet, matches
 from cvaformer.data.reading.sources.header import HEAD_ROWS, split_header
+from cvaformer.data.sources import Limits
+from cvaformer.data.wording import listed, quoted
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _SEPARATORS = [",", ";", "\t", "|"]
 # Comments may run to hundreds of lines. The last one stays, as it may be the header.
 _COMMENTS = re.compile(rb"^(?:#.*\n)+(?=#)")
+_GARBLED = re.compile(r"[\xa1-\xff]{3,}")  # no Western word has so many accents in a row
 _HEAD_BYTES = 1 << 20
 
 
-def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> Sheet:
+def read_delimited(data: bytes, encoding: str | None, legacy: str | None, limits: Limits) -> Sheet:
+    """Unless `encoding` is given, text is Unicode or else in the `legacy` encoding."""
     data, found = _as_utf8(data, encoding, legacy or "cp1252")
     comments = b"".join(_COMMENTS.findall(data[:_HEAD_BYTES]))
     data, top_row = data[len(comments) :], comments.count(b"\n") + 1
@@ -33,11 +37,21 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
     lines = list(islice(io.StringIO(head, None), HEAD_ROWS))
     if not head.strip():
         raise InputError("The file is empty. Export the table again.")
+    guessed = encoding is None and found == "Windows-1252"
+    if guessed and (garbled := [run for run in _GARBLED.findall(head) if len({*run}) > 1]):
+        raise InputError(
+            f"The text is not Unicode, and as Windows-1252 it reads {quoted(garbled[0], 20)}. Give "
+            "its --encoding, such as gbk, shift_jis or cp1251."
+        )
     separator = _separator(lines)
     try:
-        width = mode([len(row) for row in csv.reader(lines, delimiter=separator) if row] or [1])
+        rows = list(filter(None, csv.reader(lines, delimiter=separator)))
+        _refuse_mixed_records(rows)
+        width = mode([*map(len, rows)] or [1])
+        if len(data) * max(map(len, rows), default=1) > limits.cells:  # else it cannot be too large
+            limits.check_cells(max(map(len, rows)) * (data.count(b"\n") or data.count(b"\r")))
         tidy_grid = _one_row_a_line(data, separator, width)
-        grid = _any_rows(data, separator, width) if tidy_grid is None else tidy_grid
+        grid = _any_rows(data, separator, width, limits) if tidy_grid is None else tidy_grid
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             "The file is not valid CSV. Look for a quote that is never closed."
@@ -45,7 +59,7 @@ def read_delimited(data: bytes, encoding: str | None, legacy: str | None) -> She
     sheet = split_header(grid, top_row)
     if tidy_grid is None and b'"' in data:
         _refuse_swallowed_rows(sheet, separator)
-    if encoding is None and found == "Windows-1252":
+    if guessed:
         sheet.notes.append("Read the text as Windows-1252. If names look wrong, give --encoding.")
     return replace(sheet, separator=separator)
 
@@ -69,7 +83,7 @@ def _as_utf8(data: bytes, encoding: str | None, legacy: str) -> tuple[bytes, str
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"The file is not {encoding} text. Give its --encoding, such as cp1251 or shift_jis; "
-            "or, if it is Parquet, Excel or compressed, the usual ending of its name."
+            "or, if it is not text, export it as CSV, Parquet, JSON or Excel."
         ) from error
 
 
@@ -82,6 +96,18 @@ def _separator(lines: list[str]) -> str:
 
     dialect = clevercsv.Detector().detect(sample, delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter in present else ","
+
+
+def _refuse_mixed_records(rows: list[list[str]]) -> None:
+    """In some formats a code at the start of each row says which cells follow."""
+    widths = {row[0]: len(row) for row in rows}
+    coded = len({*map(len, widths)}) == 1 and all(len(row) == widths[row[0]] for row in rows)
+    if coded and 3 <= len({*widths.values()}) <= len(widths) <= min(10, len(rows) // 2):
+        raise InputError(
+            f"The file mixes kinds of record: rows that start with {listed([*widths], 4)} have "
+            f"different columns. Keep one kind, such as {quoted(mode(row[0] for row in rows))}, "
+            "under a header that names their columns."
+        )
 
 
 def _refuse_swallowed_rows(sheet: Sheet, separator: str) -> None:
@@ -130,7 +156,7 @@ def _one_row_a_line(data: bytes, separator: str, width: int) -> pa.Table | None:
     return grid if len(grid) == lines else None
 
 
-def _any_rows(data: bytes, separator: str, width: int) -> pa.Table:
+def _any_rows(data: bytes, separator: str, width: int, limits: Limits) -> pa.Table:
     """Every row of the file in its place. A row with fewer cells than others is null at its end."""
     uneven: dict[int, str] = {}
 
@@ -142,6 +168,7 @@ def _any_rows(data: bytes, separator: str, width: int) -> pa.Table:
     if not uneven:
         return grid
     rows = [next(csv.reader([text], delimiter=separator), []) for text in uneven.values()]
+    limits.check_cells(max(map(len, rows)) * (len(grid) + len(rows)))
     columns = list(zip_longest(*rows)) or [(None,) * len(rows)]
     rest = {str(place): pa.array(cells, pa.string()) for place, cells in enumerate(columns)}
     even = np.delete(np.arange(len(grid) + len(uneven)), list(uneven))

@@ -1,130 +1,116 @@
-"""Open whatever the user gave: a DataFrame, Parquet, a workbook or delimited text."""
+"""Open whatever the user gave. A file's first bytes say what it is."""
 
 import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
-from itertools import zip_longest
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from cvaformer.data.errors import InputError, raise_if_passing
-from cvaformer.data.reading.cells.sheet import Sheet, unique_names
+from cvaformer.data.errors import InputError, TooLargeTableError, raise_if_passing
+from cvaformer.data.options import TableOptions
+from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.reading.sources.delimited import read_delimited
-from cvaformer.data.reading.sources.header import split_header
-from cvaformer.data.text import tidy
-from cvaformer.data.wording import listed, quoted
+from cvaformer.data.reading.sources.frames import from_frame
+from cvaformer.data.reading.sources.json_records import read_json
+from cvaformer.data.reading.sources.workbooks import read_workbook
+from cvaformer.data.sources import Limits, Source, Upload
+from cvaformer.data.wording import listed
 
-Source = str | Path | pd.DataFrame
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{\]])')
+_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
+}
+# Tables pack to a tenth or so. Only a file that unpacks to more than this is held to the ratio.
+_SMALL_BYTES, _MOST_PACKING = 2**28, 50
 
 
-def open_sheet(source: Source, encoding: str | None, legacy: str | None) -> Sheet:
-    """Unless `encoding` is given, text is Unicode or else in the `legacy` encoding."""
-    if isinstance(source, pd.DataFrame | pd.Series):
-        return _from_frame(pd.DataFrame(source))
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError(f"There is no file {path}. Give the path of a CSV, Parquet or Excel file.")
-    suffix = path.suffix.lower()
+def open_sheet(source: Source, options: TableOptions, remembered: TableOptions) -> Sheet:
+    limits = source.limits if isinstance(source, Upload) else Limits()
+    name = source if isinstance(source, str | Path) else "the table"
     try:
-        if suffix in (".parquet", ".pq"):
-            return _from_frame(pd.read_parquet(path))
-        if suffix in _WORKBOOKS:
-            return _from_workbook(path)
-        return read_delimited(_UNPACKERS.get(suffix, bytes)(path.read_bytes()), encoding, legacy)
+        if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+            sheet = from_frame(pd.read_parquet(Path(source).expanduser()))
+        elif isinstance(source, str | Path | Upload):
+            sheet = _from_bytes(as_bytes(source), options, remembered, limits)
+        else:
+            sheet = from_frame(source)
     except _DAMAGE as error:
         raise_if_passing(error)
         reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"Cannot read {path}: {reason}. Check or export it again.") from error
+        raise InputError(f"Cannot read {name}: {reason}. Check or export it again.") from error
+    return replace(sheet, options=options, remembered=remembered, limits=limits)
 
 
-def _unzip(data: bytes) -> bytes:
+def as_bytes(source: Source) -> bytes:
+    """A file's own, or a frame's as Parquet."""
+    if isinstance(source, Upload):
+        return source.data
+    if not isinstance(source, str | Path):
+        pq.write_table(pa.table(from_frame(source).columns), written := io.BytesIO())
+        return written.getvalue()
+    if not (path := Path(source).expanduser()).exists():
+        raise InputError(
+            f"There is no file {path}. Give the path of a CSV, Parquet, JSON or Excel file."
+        )
+    return path.read_bytes()
+
+
+def _from_bytes(data: bytes, options: TableOptions, past: TableOptions, limits: Limits) -> Sheet:
+    most = min(limits.unpacked_bytes, max(_SMALL_BYTES, _MOST_PACKING * len(data)))
+    for signature, unpack in _UNPACKERS.items():
+        if data.startswith(signature):
+            data = unpack(io.BytesIO(data)).read(most + 1)
+            _check_unpacked(len(data), most)
+            break
+    for _ in range(2):  # an archive may hold a workbook, which is an archive too
+        if data.startswith(_ZIP):
+            data = _unzipped(data, most)
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        return read_workbook(data, options.sheet, past.sheet, limits)
+    if options.sheet is not None:
+        raise InputError("Only a workbook has sheets. Leave out --sheet.")
+    if data.startswith(_PARQUET):
+        about = pq.read_metadata(pa.BufferReader(data))
+        limits.check_cells(about.num_rows * about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        _check_unpacked(sum(group.total_byte_size for group in groups), most)
+        return from_frame(pd.read_parquet(io.BytesIO(data)))
+    if _JSON.match(data):
+        return read_json(data, limits)
+    return read_delimited(data, options.encoding, past.encoding, limits)
+
+
+def _unzipped(data: bytes, most: int) -> bytes:
+    """The one file of an archive. A workbook stays as it is."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _check_unpacked(sum(each.file_size for each in archive.infolist()), most)
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
         names = [name for name in names if not name.endswith("/")]
+        if {"[Content_Types].xml", "content.xml"} & {*names}:
+            return data
         if len(names) != 1:
             raise InputError(f"The archive holds {listed(names) or 'nothing'}. Give one table.")
         return archive.read(names[0])
 
 
-_UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zst": lambda data: pa.CompressedInputStream(pa.BufferReader(data), "zstd").read(),
-    ".zip": _unzip,
-}
-
-
-def _from_frame(frame: pd.DataFrame) -> Sheet:
-    names = [_name(label) for label in frame.columns]
-    columns: list[pd.Series | pd.Index] = [column for _, column in frame.items()]
-    if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
-        for level in reversed(range(frame.index.nlevels)):
-            index = frame.index.get_level_values(level)
-            name = "index" if index.name is None else _name(index.name)
-            if index.name is None or name not in names:
-                names.insert(0, name)
-                columns.insert(0, index)
-    cells = dict(zip(unique_names(names), map(_cells, columns), strict=True))
-    return Sheet(cells, pd.RangeIndex(1, len(frame) + 1).to_numpy())
-
-
-def _name(label: object) -> str:
-    return tidy(" ".join(map(str, label)) if isinstance(label, tuple) else str(label))
-
-
-def _cells(column: pd.Series | pd.Index) -> pa.ChunkedArray:
-    """Integers, floats and timestamps keep their type. All else is read as a file's text is."""
-    values = column if column.dtype == "float64" else pd.Series(column.array)
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype(object).infer_objects()
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = pd.Series(pd.PeriodIndex(values).to_timestamp())
-    if values.dtype.kind not in "iufM":
-        values = values.astype("str")
-    cells = pa.chunked_array(pa.array(values, from_pandas=True))
-    return cells.cast(pa.string()) if pa.types.is_date(cells.type) else cells
-
-
-def _from_workbook(path: Path) -> Sheet:
-    # Imported here, so that the service can do without a reader of workbooks.
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            # Empty rows at the top stay, so that messages give the row numbers that the user sees.
-            pages = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
-                for name in book.sheet_names
-            }
-    except CalamineError as error:
-        raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again.") from error
-    # A cover page or a summary often comes before the data.
-    longest = max(map(len, pages.values()), default=0)
-    if not longest:
-        raise InputError("The workbook is empty. Export the table again.")
-    name = next(name for name, rows in pages.items() if 2 * len(rows) > longest)
-    columns = [list(map(_text, cells)) for cells in zip_longest(*pages[name], fillvalue="")]
-    sheet = split_header(pa.table({str(place): cells for place, cells in enumerate(columns)}))
-    if len(pages) > 1:
-        sheet.notes.append(f"Read the sheet {quoted(name)}, one of {len(pages)} in the workbook.")
-    return sheet
-
-
-def _text(cell: object) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    text = repr(cell).removesuffix(".0")
-    # A fourth decimal stops 1.234 from being taken for a number with a thousands point.
-    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+def _check_unpacked(size: int, most: int) -> None:
+    if size > most:
+        raise TooLargeTableError(
+            f"The file unpacks to over {most // 2**20:,} MiB, which is the limit for one of its "
+            "size. Unpack it first, or split it."
+        )

@@ -1,0 +1,51 @@
+"""Whichever rules led to it, a result that makes no sense is refused."""
+
+import shlex
+from collections.abc import Sequence
+
+from cvaformer.data import vocabulary
+from cvaformer.data.errors import InputError
+from cvaformer.data.reading.cells.periods import run_of_periods
+from cvaformer.data.reading.cells.sheet import Sheet
+from cvaformer.data.reading.columns.ids import is_label_name, labels_of
+from cvaformer.data.series import Rows
+from cvaformer.data.time.spacing import Placement
+from cvaformer.data.wording import counted, listed, moment, quoted
+
+_LEAST_FILL = 0.2
+
+
+def refuse_times_as_names(sheet: Sheet, variables: Sequence[str]) -> None:
+    run = run_of_periods(variables)
+    kinds = {each.kind for each in run.values()} & {"date", "month", "time of day"}
+    if kinds and 2 * len(run) > len(variables) and sheet.options.header != "names":
+        raise InputError(
+            f"The variables would be {listed([variables[at] for at in run], 3)}, which are times, "
+            "and the rows have times too. Give --header names if that is meant, or keep only one "
+            "kind of time."
+        )
+
+
+def refuse_times_as_ids(sheet: Sheet, id_names: Sequence[str], time_names: Sequence[str]) -> None:
+    for name in id_names:
+        labels = sorted(labels_of(sheet, name)[1], key=lambda label: (len(label), label))
+        kinds = {each.kind for each in run_of_periods(labels).values()}
+        slots = "number" in kinds and len(labels) in (24, 48, 96) and not is_label_name(name)
+        named = vocabulary.mentions(name, vocabulary.PART_OF_TIME)
+        if named or slots or kinds & {"month", "time of day"}:
+            raise InputError(
+                f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
+                f"time, give --time {shlex.quote(','.join([*time_names, name]))}; if it names "
+                f"series, give --id {shlex.quote(','.join(id_names))}."
+            )
+
+
+def refuse_mostly_gaps(rows: Rows, placement: Placement) -> None:
+    if placement.fill < _LEAST_FILL and len(placement.gaps) > 1:
+        step, first, last = placement.frequency, rows.times.min(), rows.times.max()
+        raise InputError(
+            f"{counted(len(rows.times), 'row')} would spread over {placement.gaps.sum():,} steps "
+            f"of {step}, from {moment(first)} to {moment(last)}, which is mostly gaps. Give a "
+            "longer --freq with --aggregate sum or mean, or --freq step to take the rows in "
+            "order. If the gaps are real, give --absent zero or --absent missing."
+        )

@@ -1,0 +1,1 @@
+"""Finding values that are far from the forecast made before them."""

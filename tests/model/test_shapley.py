@@ -1,0 +1,36 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from cvaformer.data.errors import InputError
+from cvaformer.model.explain import TOKENS, _coalitions, _solver
+
+
+def test_all_what_ifs_give_the_exact_shapley_values():
+    kept = _coalitions(5, [1], cost=1)
+    worth = {
+        tuple(each): value
+        for each, value in zip(kept, np.random.default_rng(0).normal(size=len(kept)), strict=True)
+    }
+    expected = np.zeros(5)
+    for order in permutations([0, 2, 3, 4]):
+        for count, source in enumerate(order):
+            before, after = (tuple(np.isin(range(5), [1, *order[:n]])) for n in (count, count + 1))
+            expected[source] += (worth[after] - worth[before]) / 24
+    np.testing.assert_allclose((_solver(kept, 1) @ [*worth.values()])[1:], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("cost", [30, 1000])
+def test_sampled_what_ifs_keep_to_the_cost_and_recover_effects_that_add_up(cost):
+    kept, effects = _coalitions(30, [0, 7], cost), np.arange(30.0)
+    assert len(kept) <= max(TOKENS // cost, 33)
+    np.testing.assert_array_equal(kept, _coalitions(30, [0, 7], cost))
+    np.testing.assert_allclose(
+        _solver(kept, 7) @ (kept @ effects), [7, *effects * (effects != 7)], atol=1e-9
+    )
+
+
+def test_too_many_variables_are_refused():
+    with pytest.raises(InputError, match="fewer --targets"):
+        _coalitions(500, range(500), 500)
