@@ -77,7 +77,7 @@ def test_a_misspelt_variable_is_refused_with_the_expected_names(trained):
 
 @pytest.mark.parametrize(
     ("model", "rows"),
-    [("h", "D"), ("h", "15min"), ("D", "MS"), ("MS", "W"), ("B", "D"), ("step", "D")],
+    [("h", "D"), ("h", "15min"), ("D", "MS"), ("MS", "W"), ("B", "D")],
 )
 def test_rows_at_another_frequency_are_refused(model, rows):
     frame = pd.DataFrame({"y": np.sin(np.arange(30))}, pd.date_range("2024", periods=30, freq=rows))

@@ -51,8 +51,8 @@ class Detector:
         self._reported_at, self._shifted_at = np.full((2, cells), -np.inf)
         self._in_fault = np.zeros(cells, bool)
 
-    def judge(self, values: Floats, hints: Floats) -> Verdict:
-        """`values` is (cell,), with NaN for a gap."""
+    def judge(self, values: Floats, hints: Floats, planned: Floats | None = None) -> Verdict:
+        """`values` is (cell,), with NaN for a gap. So is `planned`, a trained model's forecast."""
         if self._row >= self._refit_at:
             self.forecast.refit()
             self._tails.refit()
@@ -61,7 +61,10 @@ class Detector:
         errors, widening = values - expected, np.sqrt(1 + self._unseen)
         present, repeats, sizes = values == values, values == self._previous, np.abs(errors)
         self._run = np.where(present, (self._run + 1) * repeats, self._run)
-        latest = np.array([values - self.forecast.usual(), sizes, values])
+        # Where causes are known, only a forecast that reads them says what is usual.
+        if planned is None:
+            planned = expected if hints.size else self.forecast.usual()
+        latest = np.array([values - planned, sizes, values])
         smoothed = self._smoothed + SMOOTHING * (latest - self._smoothed)
         departure, wobble, mean = smoothed = np.where(smoothed == smoothed, smoothed, latest)
         runs, error = 1 + self._run * [values != 0, values == 0], sizes / widening
@@ -69,7 +72,9 @@ class Detector:
         signs = np.array(
             [surprise, error, *runs, np.abs(departure), wobble, values, -values, mean, -mean]
         )
-        signs[:, ~present | self.forecast.untried(hints) if hints.size else ~present] = np.nan
+        signs[:, ~present] = np.nan
+        if hints.size:
+            signs[EXTREMES] = signs[:, self.forecast.untried(hints)] = np.nan
         signs[DEPARTURE:] = signs[DEPARTURE:] if self._row >= SLOW_FROM else np.nan
         limits = self._tails.limits
         rare = signs > limits

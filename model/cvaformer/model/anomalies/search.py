@@ -22,7 +22,7 @@ from cvaformer.model.anomalies.detector import Detector
 from cvaformer.model.arguments import Asked
 from cvaformer.model.pipeline import Pipeline, Query
 
-JUDGED_FROM = 13  # rows
+JUDGED_FROM = 20  # rows
 CELLS_AT_ONCE = 2048
 UNDATED_SEASONS = (7, 12, 24, 48, 96, 168, 288, 336)  # the regression finds which of them is there
 LONGEST_SEASON = 10_080
@@ -114,7 +114,9 @@ class _Search:
                 last = detector.forecast.last
                 before = planned[:, ahead - 1] if ahead else last
                 changes.append(planned[:, ahead, None] - np.column_stack([before, last]))
-            verdict = detector.judge(actual, np.hstack(changes))
+            verdict = detector.judge(
+                actual, np.hstack(changes), planned[:, ahead] if self.pipeline else None
+            )
             if verdict.kept_out.any():
                 series, target = np.divmod(np.flatnonzero(verdict.kept_out), targets)
                 values[target, rows[series]] = np.nan
