@@ -3,7 +3,7 @@
 python -m benchmarks.pages
 """
 
-from benchmarks import saved
+from benchmarks import planning_tables, saved
 from benchmarks.accuracy import summary
 from benchmarks.markdown import DOCS, filled
 from benchmarks.papers import results, tables
@@ -19,6 +19,10 @@ def current() -> dict[str, str]:
         ("accuracy.md", tables, results.load(results.FOLDER)),
         ("robustness.md", robustness, robustness.load()),
         ("performance.md", serving_tables, saved.load()),
+        *(
+            (name, planning_tables, saved.load())
+            for name in ("planning.md", "explaining.md", "performance.md")
+        ),
     ]
     pages = {name: (DOCS / name).read_text("utf-8") for name, _, _ in sources}
     for name, writers, found in sources:

@@ -77,7 +77,7 @@ def measure(data: Path) -> dict:
         "default": by_level[LEVEL],
         "held_out_files": standard_score(found, held_out, lengths),
         "best": by_level[best],
-        "best_level": best,
+        "best_level": str(best),
         "reports": len(found),
         "rows": len(steps),
     }

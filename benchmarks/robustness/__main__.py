@@ -1,6 +1,6 @@
 """Disturb the test windows of real tables, and print error and cover beside the clean run.
 
-python -m benchmarks.robustness DATA_FOLDER [TABLE ...]
+python -m benchmarks.robustness DATA_FOLDER [TABLE ...] [--preset fast]
 
 Models are trained once, and shared with benchmarks.accuracy.
 """
@@ -29,10 +29,10 @@ HEAT_WAVE = "2014-01-14"
 def trained_on_a_wild_cell(name: str, data: Path, clean: Forecaster, test: WindowSet) -> dict:
     """The same training, with one old value of the first variable 1,000 times too large."""
     past, horizon = read(name, data)[0], clean.layout.horizon
-    dirty = past.copy()
+    dirty, preset = past.copy(), clean.checkpoint.manifest.recipe["preset"]
     dirty.iloc[len(past) // 3, 0] *= 1000
     with tempfile.TemporaryDirectory() as models:
-        both = clean, Forecaster(train(dirty, horizon, models=models))
+        both = clean, Forecaster(train(dirty, horizon, models=models, preset=preset))
         real = [disturbed(each, test, DISTURBANCES["Clean"])["mae"] for each in both]
     stored = [each.checkpoint.manifest.scores.forecasters["model"].mae for each in both]
     return {"stored": stored[1] / stored[0], "real": real[1] / real[0]}
@@ -50,16 +50,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", default=[*SHARED, *OWN])
+    parser.add_argument("--preset", choices=["default", "fast"], default="default")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in arguments.tables:
-        forecaster, test = model_and_windows(name, arguments.data, CACHE / "models")
+        forecaster, test = model_and_windows(
+            name, arguments.preset, arguments.data, CACHE / "models"
+        )
         found = {title: disturbed(forecaster, test, each) for title, each in DISTURBANCES.items()}
         if name == "Illness":
             found["wild_cell"] = trained_on_a_wild_cell(name, arguments.data, forecaster, test)
         if name == "Victoria":
             found["heat_wave"] = heat_wave(arguments.data, forecaster)
-        RESULTS.write_text(json.dumps(load() | {name: found}, indent=1) + "\n")
+        RESULTS.write_text(
+            json.dumps(load() | {f"{name}, `{arguments.preset}`": found}, indent=1) + "\n"
+        )
     print("\n\n".join(write(load()) for write in TABLES.values()))
 
 

@@ -53,13 +53,13 @@ def training(results: dict) -> str:
     for name, found in results.items():
         if cell := found.get("wild_cell"):
             lines.append(
-                f"- With one old cell of {name} 1,000 times too large, the stored MAE is "
+                f"- {name}: with one old cell 1,000 times too large, the stored MAE is "
                 f"{cell['stored']:.2f} times the clean training's, "
                 f"and the real one {cell['real']:.2f} times."
             )
         if peak := found.get("heat_wave"):
             lines.append(
-                f"- For the first day of {name}'s heat wave of 2014, the forecast peaks at "
+                f"- {name}: for the first day of the heat wave of 2014, the forecast peaks at "
                 f"{peak['forecast']:,.0f}, and demand peaked at {peak['actual']:,.0f}."
             )
     return "\n".join(lines)

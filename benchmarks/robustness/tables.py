@@ -1,5 +1,6 @@
 """The tables that are disturbed: three of the accuracy benchmark's, and five of other kinds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from cvaformer.data.windows import WindowCutter
 from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet, origins_between, thin
 from cvaformer.model import Forecaster
+from cvaformer.model.pipeline import Pipeline
 from cvaformer.training import train
+from cvaformer.training.combine.remembering import Remembering
 
 SHARED = ("Tetouan", "ETTh1", "Illness")
 OWN = {  # file, horizon, known variables, share of the times that train
@@ -27,6 +30,7 @@ OWN = {  # file, horizon, known variables, share of the times that train
     "Meter": ("tetouan_hourly.csv", 24, (), 0.8),
 }
 MOST_TOKENS = 1500
+DEAREST_TOKENS, FEWEST_WINDOWS = 5000, 20  # of a model that holds Chronos-2
 
 
 def read(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -45,16 +49,23 @@ def read(name: str, data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return frame[order < round(share * len(times))], frame
 
 
-def model_and_windows(name: str, data: Path, models: Path) -> tuple[Forecaster, WindowSet]:
-    """The default model, which is trained if need be, and windows from rows that it never saw."""
-    (past, whole), model = read(name, data), name.replace(" ", "-")
+def model_and_windows(
+    name: str, preset: str, data: Path, models: Path
+) -> tuple[Forecaster, WindowSet]:
+    """The model, which is trained if need be, and windows from rows that it never saw."""
+    (past, whole), model = read(name, data), name.replace(" ", "-") + "-fast" * (preset == "fast")
     horizon, known = (TASKS[name].horizon, ()) if name in SHARED else OWN[name][1:3]
     forecaster = accuracy.latest_trained(model, models) or Forecaster(
-        train(past, horizon, name=model, models=models, known=known)
+        train(past, horizon, name=model, models=models, known=known, preset=preset)
     )
     table = forecaster.read(whole)
     cutter, starts = WindowCutter(table, forecaster.layout), table.bounds[:-1]
     seen = starts + np.diff(forecaster.read(past).bounds)
     origins = origins_between(cutter, seen, table.bounds[1:], forecaster.layout.min_history)
     most = max(200, MOST_TOKENS // len(table.variables))
+    most = min(most, max(FEWEST_WINDOWS, DEAREST_TOKENS // forecaster.ensemble.cost(set())))
+    # Each disturbance scores the clean windows again.
+    members = {kind: Remembering(each) for kind, each in forecaster.ensemble.members.items()}
+    ensemble = replace(forecaster.ensemble, members=members)
+    forecaster.pipeline = Pipeline(ensemble, forecaster.checkpoint.manifest.familiar_ranges())
     return forecaster, WindowSet(cutter, thin(origins, most), error_scales(cutter, seen))
