@@ -33,7 +33,7 @@ class Service:
         live_bytes = settings.live_megabytes * MEGABYTE
         self._monitor = Monitor(live_bytes, self.metrics) if live_bytes else None
         self.forecasting = Forecasting(self.catalog, self.batcher, self._monitor)
-        self.workers = Workers(self.batcher)
+        self.workers = Workers(self.batcher, workers)
         self.catalog.load()
 
     @asynccontextmanager

@@ -3,25 +3,22 @@
 import asyncio
 import copy
 import threading
-import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
-
+from cvaformer.api import limits
 from cvaformer.api.errors import HungUpError, OverloadedError, TooLargeError
 from cvaformer.data.windows import Windows
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.model.pipeline import Outcome, Pipeline, Query
+from cvaformer.service.jobs.reader import POLL_SECONDS, Reader
 from cvaformer.service.scheduling.batcher import Batcher
 
 Result = TypeVar("Result")
 
 JOBS_AT_ONCE = 2
-IDLE_SECONDS = 300  # after which a reading process ends, and gives its memory back
-POLL_SECONDS = 0.05
 
 
 class _Runner(NamedTuple):
@@ -38,8 +35,8 @@ class _Runner(NamedTuple):
 class Job:
     """What a job's thread may ask of the service. Each call raises once its caller has left."""
 
-    def __init__(self, batcher: Batcher) -> None:
-        self._batcher, self._loop = batcher, asyncio.get_running_loop()
+    def __init__(self, workers: "Workers", reader: Reader) -> None:
+        self._workers, self._reader, self._loop = workers, reader, asyncio.get_running_loop()
         self.abandoned = threading.Event()
 
     def check(self) -> None:
@@ -49,61 +46,77 @@ class Job:
     def queued(self, forecaster: Forecaster) -> Forecaster:
         """The same model, whose batches wait in the queue that requests wait in."""
         twin = copy.copy(forecaster)
-        twin.pipeline = _QueuedPipeline(forecaster, self)
+        twin.pipeline = _QueuedPipeline(forecaster.pipeline, self)
         return twin
 
-    def apart(self, read: Callable[..., Result], *arguments: Any) -> Result:
+    def apart(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """In another process, since a reader holds Python's lock and may run out of memory."""
-        pool = get_reusable_executor(JOBS_AT_ONCE, timeout=IDLE_SECONDS)
-        try:
-            found: Result = self._wait_for(pool.submit(read, *arguments))
-        except (BrokenProcessPool, MemoryError):
-            raise TooLargeError("The table could not be read in the memory there is.") from None
-        return found
+        return self._reader.call(work, arguments, self.check)
 
     def run(self, runner: _Runner, work: Mapping[Query, Windows]) -> list[Outcome]:
-        while True:
-            self.check()
-            with suppress(OverloadedError):
-                ((result,),) = self._on_loop(self._batcher.run({runner: [work]}))
-                break
-            time.sleep(POLL_SECONDS)
-        if isinstance(result, Exception):
-            raise result
-        return [*result]
+        return self.on_loop(self._workers.run_batch, runner, work)
 
-    def _on_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
-        return self._wait_for(asyncio.run_coroutine_threadsafe(work, self._loop))
-
-    def _wait_for(self, future: Future[Result]) -> Result:
+    def on_loop(self, work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any) -> Result:
+        self.check()
+        future = asyncio.run_coroutine_threadsafe(work(*arguments), self._loop)
         while not wait([future], POLL_SECONDS).done:
             if self.abandoned.is_set():
                 future.cancel()
-            self.check()
+                raise HungUpError
         return future.result()
 
 
 class _QueuedPipeline(Pipeline):
-    def __init__(self, forecaster: Forecaster, job: Job) -> None:
-        super().__init__(forecaster.ensemble, forecaster.checkpoint.manifest.familiar_ranges())
+    def __init__(self, pipeline: Pipeline, job: Job) -> None:
+        vars(self).update(vars(pipeline))
         self._job = job
 
     def check(self) -> None:
         self._job.check()
 
     def run_together(self, work: Mapping[Query, Windows]) -> list[Outcome]:
-        steps = sum(len(each) * each.future.shape[-1] for each in work.values())
-        tokens = self.ensemble.cost(set()) * steps // self.layout.horizon
-        return self._job.run(_Runner(self, tokens), work)
+        rounds = next(iter(work.values())).future.shape[-1] // self.layout.horizon
+        cost = rounds * self.ensemble.cost({name for query in work for name in query.wanted})
+        if cost > limits.MAX_TOKENS:  # a batch cannot be stopped, and a long one fails /health
+            raise TooLargeError(
+                f"One forecast would cost {cost:,} tokens, and the limit is {limits.MAX_TOKENS:,}. "
+                "Ask for fewer steps, or send fewer variables."
+            )
+        return self._job.run(_Runner(self, cost * sum(map(len, work.values()))), work)
 
 
 class Workers:
-    def __init__(self, batcher: Batcher) -> None:
+    def __init__(self, batcher: Batcher, engine_threads: int) -> None:
         self._batcher, self._threads = batcher, ThreadPoolExecutor(JOBS_AT_ONCE, "job")
+        # No batch of a job waits behind another, so a request waits for at most one.
+        self._engine = asyncio.Semaphore(engine_threads)
+        # Jobs wait for these. The executor's own queue would keep the body of a caller that left.
+        self._readers: asyncio.LifoQueue[Reader] = asyncio.LifoQueue()
+        for _ in range(JOBS_AT_ONCE):
+            self._readers.put_nowait(Reader())
 
     async def run(self, work: Callable[[Job], Result]) -> Result:
-        job = Job(self._batcher)
+        job = Job(self, reader := await self._readers.get())
+
+        def end(done: asyncio.Future[Result]) -> None:
+            self._readers.put_nowait(reader)
+            done.exception()  # or asyncio would log one whose caller has left
+
+        running = asyncio.wrap_future(self._threads.submit(work, job))
+        running.add_done_callback(end)
         try:
-            return await asyncio.wrap_future(self._threads.submit(work, job))
+            await asyncio.wait([running])  # not cancelled with its caller, as the thread is not
         finally:
             job.abandoned.set()
+        return running.result()
+
+    async def run_batch(self, runner: _Runner, work: Mapping[Query, Windows]) -> list[Outcome]:
+        async with self._engine:
+            while True:
+                with suppress(OverloadedError):
+                    ((result,),) = await self._batcher.run({runner: [work]})
+                    break
+                await asyncio.sleep(POLL_SECONDS)
+        if isinstance(result, Exception):
+            raise result
+        return [*result]
