@@ -18,6 +18,7 @@ from cvaformer.service.settings import MEGABYTE, ServeSettings
 logger = logging.getLogger(__name__)
 
 FAILING = "The inference engine fails even on a model's own example. Restart this replica."
+STOPPING = "The service is stopping. Try another replica."
 CHECK_SECONDS = 1
 
 
@@ -60,7 +61,7 @@ class Service:
     def check_ready(self) -> None:
         self.check_health()
         if self.stopping:
-            raise NotReadyError("The service is stopping. Try another replica.")
+            raise NotReadyError(STOPPING)
         if not self.catalog.served:
             raise NotReadyError(NO_MODEL)
 

@@ -16,7 +16,7 @@ from cvaformer.service.http.route import Route
 from cvaformer.service.logs import log_request
 from cvaformer.service.scheduling.budget import Budget
 from cvaformer.service.settings import MEGABYTE
-from cvaformer.service.state import Service
+from cvaformer.service.state import STOPPING, Service
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Gateway:
         self._app, self._metrics, self._queue = app, service.metrics, service.batcher.budget
         self._routes = [(compile_path(route.path)[0], route) for route in routes]
         self._key, self._timeout = service.settings.api_key, service.settings.timeout
-        self._slow_timeout = service.settings.table_timeout
+        self._service, self._slow_timeout = service, service.settings.table_timeout
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._next_refusal = 0.0
         # Prometheus sees no increase in a series' first sample, so these start from zero.
@@ -78,16 +78,18 @@ class Gateway:
         if self._key and not (route and route.public):
             _check_key(exchange.headers.get(b"authorization", b""), self._key)
         if has_body:
-            await self._run_within_limits(
-                exchange, self._slow_timeout if route and route.slow else self._timeout
-            )
+            await self._run_within_limits(exchange, bool(route and route.slow))
         else:
             await self._app(exchange.scope, exchange.receive, exchange.send)
 
-    async def _run_within_limits(self, exchange: Exchange, timeout: float) -> None:
+    async def _run_within_limits(self, exchange: Exchange, slow: bool) -> None:
+        timeout = self._slow_timeout if slow else self._timeout
         state, hung_up = exchange.scope["state"], False
         try:
-            with self._metrics.in_flight.track_inprogress(), self._memory.claim() as memory:
+            with (
+                self._metrics.in_flight.track_inprogress(),
+                self._memory.claim(slow=slow) as memory,
+            ):
                 async with asyncio.timeout(timeout) as deadline:
                     state |= {"body": await exchange.read_body(memory), "memory": memory}
                     hang_up = asyncio.create_task(_end_on_hang_up(exchange.receive, deadline))
@@ -96,6 +98,10 @@ class Gateway:
                     finally:
                         hung_up = not hang_up.cancel()
                         del state["body"]  # an idle connection keeps its last scope
+        except asyncio.CancelledError:
+            if not self._service.stopping:
+                raise
+            raise errors.NotReadyError(STOPPING) from None  # so that the caller tries again
         except TimeoutError:
             waited = f"within {timeout:g} seconds"
             if exchange.uploading:

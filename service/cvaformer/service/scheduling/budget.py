@@ -8,6 +8,7 @@ from cvaformer.api.errors import OverloadedError
 
 SMALL = 1 / 64  # the shares of the capacity up to which a claim is small,
 FOR_LARGE = 3 / 4  # which large claims may fill,
+FOR_SLOW = 1 / 2  # which claims that are held for minutes may, whatever their size,
 LARGEST = 1 / 2  # and at which a claim stops counting, so that any fits an idle service
 
 
@@ -20,8 +21,8 @@ class Budget:
     exhausted: bool = False  # a small claim was refused, and nothing has been freed since
 
     @contextmanager
-    def claim(self, amount: int = 0) -> Iterator["Claim"]:
-        claim = Claim(self)
+    def claim(self, amount: int = 0, *, slow: bool = False) -> Iterator["Claim"]:
+        claim = Claim(self, slow)
         claim.add(amount)
         try:
             yield claim
@@ -33,16 +34,18 @@ class Budget:
 @dataclass
 class Claim:
     budget: Budget
+    slow: bool
     held: int = 0
 
     def add(self, amount: int, *, answered: bool = False) -> None:
-        """What is `answered` already is counted, but never refused."""
+        """What is `answered` already is never refused. It takes what room there is."""
         budget = self.budget
         held = min(self.held + amount, int(budget.capacity * LARGEST))
-        small = held <= budget.capacity * SMALL
-        used = budget.used + held - self.held
-        room = budget.capacity * (1 if small else FOR_LARGE)
-        if held > self.held and used > room and not answered:
+        small = held <= budget.capacity * SMALL and not self.slow
+        room = budget.capacity * (1 if small else FOR_SLOW if self.slow else FOR_LARGE)
+        most = self.held + max(int(room) - budget.used, 0)
+        if held > most and not answered:
             budget.exhausted |= small
             raise OverloadedError
-        budget.used, self.held = used, held
+        held = min(held, most)
+        budget.used, self.held = budget.used + held - self.held, held
