@@ -14,6 +14,7 @@ Names = Annotated[
     Field(description="With commas between them."),
 ]
 Levels = Annotated[tuple[float, ...], BeforeValidator(names_in, json_schema_input_type=str)]
+Steps = Annotated[int, Field(ge=1, lt=10**9)]
 Extras = Annotated[
     tuple[Literal["history", "members", "branches"], ...],
     BeforeValidator(names_in, json_schema_input_type=str),
@@ -53,13 +54,13 @@ class TableParameters(BaseModel):
 
 
 class ExplainParameters(TableParameters):
-    horizon: int | None = None
+    horizon: Steps | None = None
 
 
 class ForecastParameters(ExplainParameters):
     quantiles: Levels = ()
     total_by: Names = None
-    total_over: int | None = None
+    total_over: Steps | None = None
 
 
 class AnomalyParameters(TableParameters):

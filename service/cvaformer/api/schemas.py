@@ -163,8 +163,9 @@ class Anomaly(Body):
 
 
 class Anomalies(Body):
-    model: str
-    version: int
+    model: str | None
+    """null for `pretrained` if the folder lacks it. Its search needs no network."""
+    version: int | None
     id: str | None
     anomalies: list[Anomaly]
     warnings: list[str]

@@ -16,6 +16,8 @@ from cvaformer.service.forecasts.parsing import check_request, explain, read_jso
 from cvaformer.service.http.route import JsonResponse, Route, service_of
 from cvaformer.service.jobs.histories import explain_history, search_history
 from cvaformer.service.jobs.tables import MEDIA_TYPES, Method, answer_table, media_type_for
+from cvaformer.service.jobs.workers import Job
+from cvaformer.service.registry.served import ServedModel
 
 FILE_TYPES = ("text/csv", "application/octet-stream")
 
@@ -46,10 +48,28 @@ async def anomalies(request: Request) -> Response:
 
 
 async def _history(request: Request, kind: Any, answer: Callable[..., Any]) -> Response:
-    service, asked = service_of(request), check_request(read_json(request.state.body), kind)
-    served = await service.catalog.model(service.catalog.entry(asked.model), asked.version)
+    body, searching = request.state.body, answer is search_history
+
+    def respond(job: Job) -> Response:
+        """Parsed, a body takes many times its size, so that waits for the job's turn."""
+        asked = check_request(read_json(body), kind)
+        served = job.on_loop(_model, request, asked.model, asked.version, searching)
+        return JsonResponse(answer(job, served, asked))
+
+    response = await service_of(request).workers.run(respond)
+    request.state.memory.add(len(response.body), answered=True)
+    return response
+
+
+async def _model(
+    request: Request, name: str | None, version: int | None, searching: bool
+) -> ServedModel | None:
+    catalog = service_of(request).catalog
+    if searching and name == untrained.NAME and name not in catalog.entries:
+        return None  # with no training, anomalies need no network
+    served = await catalog.model(catalog.entry(name), version)
     request.state.log.update(model=served.name, version=served.version)
-    return JsonResponse(await service.workers.run(lambda job: answer(job, served, asked)))
+    return served
 
 
 async def _table(
@@ -57,12 +77,9 @@ async def _table(
 ) -> Response:
     service, given, body = service_of(request), _parameters(request, kind), request.state.body
     name, version = parse_reference(given.model) if given.model else (None, None)
-    catalog, forecaster = service.catalog, None
-    # With no training, anomalies need no network.
-    if (name, method) != (untrained.NAME, Forecaster.anomaly_search) or name in catalog.entries:
-        served = await catalog.model(catalog.entry(name), given.version or version)
-        request.state.log.update(model=served.name, version=served.version)
-        forecaster = served.forecaster
+    searching = method is Forecaster.anomaly_search
+    served = await _model(request, name, given.version or version, searching)
+    forecaster = served.forecaster if served else None
     media_type = media_type_for(request.headers.get("accept", "").lower())
     try:
         content, media_type, headers = await service.workers.run(
@@ -79,11 +96,13 @@ async def _table(
 
 def _parameters(request: Request, kind: type[parameters.TableParameters]) -> Any:
     query = request.query_params
-    given = {name.replace("-", "_"): ",".join(query.getlist(name)) for name in query}
-    if unknown := given.keys() - kind.model_fields.keys():
+    if unknown := {name.replace("-", "_") for name in query} - kind.model_fields.keys():
         raise InputError(
             f"Unknown parameter {quoted(min(unknown))}. Parameters: {', '.join(kind.model_fields)}."
         )
+    given = {name.replace("-", "_"): ",".join(query.getlist(name)) for name in query}
+    if broken := [name for name, text in given.items() if "\0" in text]:
+        raise InputError(f"{broken[0]} has a NUL character, as no flag can. Take it out.")
     try:
         return kind.model_validate(given)
     except ValidationError as error:

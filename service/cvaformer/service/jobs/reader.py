@@ -73,7 +73,7 @@ class Reader:
 def _serve(parent: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service that is stopping finishes its jobs
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    with open(os.dup(1), "wb") as answers:
+    with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # so that nothing else writes among them
         while wait([0], IDLE_SECONDS):
             pickle.dump(_result(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)

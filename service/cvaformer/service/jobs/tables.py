@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from cvaformer.data.sources import Upload
 from cvaformer.data.table import Table
 from cvaformer.data.writing import as_file, as_written
 from cvaformer.model.anomalies.search import anomalies_untrained
-from cvaformer.model.arguments import AnomalyArguments, Asked
+from cvaformer.model.arguments import Asked
 from cvaformer.model.forecaster import Forecaster
 from cvaformer.model.quantiles import LEVELS
 from cvaformer.service.jobs.workers import Job
@@ -29,6 +28,8 @@ CSV, PARQUET, JSON = MEDIA_TYPES = (
 )
 HISTORY_VALUES = 500_000  # in one answer
 HISTORY_ROWS = 2_000  # of each series
+ROWS_AT_ONCE = 5_000  # as JSON, whose writer holds Python's lock
+NAME_LENGTH = 16  # characters that count as one value
 HEADER_LENGTH = 1_500  # proxies take 4 kB of headers
 
 Method = Callable[..., TableForecasts]
@@ -58,18 +59,21 @@ def answer_table(
     arguments, upload = parameters.arguments(), Upload(body, limits.TABLE_LIMITS)
     asked = Asked.of(None, arguments)
     searching = method is Forecaster.anomaly_search
-    if forecaster and forecaster.checkpoint.manifest.trained:
-        table = job.apart(forecaster.reader.read, upload, asked.options)
+    trained = forecaster is not None and forecaster.checkpoint.manifest.trained
+    if forecaster is None or (searching and not trained):
+        result = job.apart(anomalies_untrained, upload, asked)
     else:
-        table = job.apart((replace(asked, horizon=1) if searching else asked).read_any, upload)[0]
-    if forecaster is None:
-        result = anomalies_untrained(table, Asked.of(AnomalyArguments, arguments), job.check)
-    else:
+        if trained:
+            table = job.apart(forecaster.reader.read, upload, asked.options)
+        else:
+            table = job.apart(asked.read_any, upload)[0]
+        include = [each for each in parameters.include if each != "history"]
         if not searching:
-            _check_size(forecaster, table.with_ids(asked.ids), asked, method, parameters)
+            _check_size(forecaster, table.with_ids(asked.ids), asked, method, len(include))
         if method is Forecaster.forecasts:
-            arguments["include"] = [each for each in parameters.include if each != "history"]
+            arguments["include"] = include
         result = method(job.queued(forecaster), table, **arguments)
+    job.check()
     about = {
         "model": forecaster.checkpoint.name if forecaster else None,
         "version": forecaster.checkpoint.version if forecaster else None,
@@ -80,14 +84,18 @@ def answer_table(
 
 
 def _check_size(
-    forecaster: Forecaster, table: Table, asked: Asked, method: Method, parameters: TableParameters
+    forecaster: Forecaster, table: Table, asked: Asked, method: Method, extras: int
 ) -> None:
-    targets = len(asked.targets or table.variables)
+    """Each row repeats its time and its names, so those count too."""
+    own = forecaster.layout.targets if forecaster.checkpoint.manifest.trained else table.variables
+    rows = (len(table.bounds) - 1) * len(asked.targets or own)
+    rows *= asked.steps(forecaster.layout.horizon)
+    longest = max(map(len, table.ids or [""])) + 2 * max(map(len, table.variables))
+    names = 3 + longest // NAME_LENGTH
     if method is Forecaster.explanations:
-        columns = 2 + len(table.variables)
+        values = rows * (1 + len(table.variables)) * (names + 2)
     else:
-        columns = 1 + len(LEVELS if asked.totals else asked.levels) + 5 * len(parameters.include)
-    values = (len(table.bounds) - 1) * targets * asked.steps(forecaster.layout.horizon) * columns
+        values = rows * (names + 1 + len(LEVELS if asked.totals else asked.levels) + 5 * extras)
     if values > limits.MAX_TABLE_ANSWER:
         raise TooLargeError(
             f"The answer would have about {values:,} values, and the limit is "
@@ -115,9 +123,15 @@ def _written(
     return Written(orjson.dumps(content), JSON, headers)
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = {str(name): column.tolist() for name, column in as_written(frame).items()}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def records(frame: pd.DataFrame) -> orjson.Fragment:
+    """A list with an object for each row, which as Python's objects would be many times larger."""
+    frame, parts = as_written(frame), []
+    for first in range(0, len(frame), ROWS_AT_ONCE):
+        part = frame.iloc[first : first + ROWS_AT_ONCE]
+        columns = {str(name): column.tolist() for name, column in part.items()}
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        parts.append(orjson.dumps(rows)[1:-1])
+    return orjson.Fragment(b"[%b]" % b",".join(parts))
 
 
 def _history(table: Table) -> pd.DataFrame:
