@@ -92,17 +92,17 @@ class Client:
         self, table: Source, model: str | None = None, **arguments: Unpack[TableArguments]
     ) -> pd.DataFrame:
         """What makes each forecast: `[id,] timestamp, variable, source, contribution`."""
-        Asked.of(TableArguments, arguments)
-        asked = {**arguments, "model": model}
-        return send_table(self._connection, "/explain/table", table, asked).frame_or_raise()
+        found = send_table(self._connection, "/explain", table, model, TableArguments, arguments)
+        return found.frame_or_raise()
 
     def anomalies(
         self, table: Source, model: str | None = None, **arguments: Unpack[AnomalyArguments]
     ) -> pd.DataFrame:
         """The flagged rows: `[id,] timestamp, variable, actual, expected, lower, upper, score`."""
-        Asked.of(AnomalyArguments, arguments)
-        asked = {**arguments, "model": model}
-        return send_table(self._connection, "/anomalies/table", table, asked).frame_or_raise()
+        found = send_table(
+            self._connection, "/anomalies", table, model, AnomalyArguments, arguments
+        )
+        return found.frame_or_raise()
 
     def forecasts(
         self,

@@ -12,19 +12,29 @@ from cvaformer.data.forecasts import Results
 from cvaformer.data.options import TableOptions
 from cvaformer.data.reading import as_bytes
 from cvaformer.data.sources import Source
+from cvaformer.model.arguments import Asked
 
 PARQUET = "application/vnd.apache.parquet"
 
 
 def send_table(
-    connection: Connection, path: str, table: Source, arguments: Mapping[str, Any]
+    connection: Connection,
+    path: str,
+    table: Source,
+    model: str | None,
+    kind: Any,
+    arguments: Mapping[str, Any],
 ) -> Results:
-    flags = (arguments.get("options") or TableOptions()).model_dump(exclude={"units", "labels"})
+    """`kind` says which keywords there may be. Each is read as `Forecaster` reads it."""
+    asked = Asked.of(kind, arguments)
+    flags = (asked.options or TableOptions()).model_dump(exclude={"units", "labels"})
     flags["id"] = flags["id"] or (None if flags["id"] is None else "none")
-    given = {**arguments, **flags, "options": None}
+    given = {name: getattr(asked, name) for name in arguments if name != "options"}
+    given |= {**flags, "model": model}
     query = {name: _as_text(value) for name, value in given.items() if value is not None}
     headers = {"Accept": PARQUET, "Content-Type": "application/octet-stream"}
-    frame = pd.read_parquet(io.BytesIO(connection.send(path, as_bytes(table), query, headers)))
+    answer = connection.send(f"{path}/table", as_bytes(table), query, headers)
+    frame = pd.read_parquet(io.BytesIO(answer))
     about = frame.attrs.pop("answer")
     warnings, failures = ([*map(tuple, about[name])] for name in ("warnings", "failures"))
     return Results(frame, warnings, failures)
