@@ -3,8 +3,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from cvaformer.data.any_table import untrained_layout
 from cvaformer.data.errors import InputError
-from cvaformer.model.explain import TOKENS, _coalitions, _solver
+from cvaformer.data.windows import Windows
+from cvaformer.model.explain import MOST_TOKENS, TOKENS, _coalitions, _solver, _usual
 
 
 def test_all_what_ifs_give_the_exact_shapley_values():
@@ -34,3 +36,25 @@ def test_sampled_what_ifs_keep_to_the_cost_and_recover_effects_that_add_up(cost)
 def test_too_many_variables_are_refused():
     with pytest.raises(InputError, match="fewer --targets"):
         _coalitions(500, range(500), 500)
+
+
+@pytest.mark.parametrize(
+    ("sources", "players", "fewest"),
+    [(1, [0], 1), (2, [0], 2), (2, [0, 1], 3), (4, [0], 5), (4, [0, 2], 7)],
+)
+def test_what_ifs_are_refused_only_if_the_fewest_cost_too_much(sources, players, fewest):
+    assert len(_coalitions(sources, players, MOST_TOKENS // fewest)) == fewest
+    with pytest.raises(InputError):
+        _coalitions(sources, players, MOST_TOKENS // fewest + 1)
+
+
+@pytest.mark.parametrize("rows", [10, 30])
+def test_usual_values_do_not_depend_on_how_far_a_history_is_padded(rows):
+    values = np.random.default_rng(0).normal(size=(1, 2, rows))
+
+    def usual(lookback):
+        past = np.pad(values, [(0, 0), (0, 0), (lookback - rows, 0)], constant_values=np.nan)
+        windows = Windows(past, np.zeros((1, 1, 7)), np.zeros((1, lookback + 7)), np.zeros(1))
+        return _usual(untrained_layout("xy", "y", "x", lookback, 7, "D"), windows).future
+
+    np.testing.assert_allclose(usual(rows), usual(64))

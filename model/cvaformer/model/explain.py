@@ -88,11 +88,14 @@ def _usual(layout: Layout, windows: Windows) -> Windows:
     """
     past, steps = windows.past, windows.future.shape[-1]
     season = layout.season if layout.seasons else min(layout.grid.seasons, default=1)
-    recent = past[..., -max(layout.recent.lookback // season, 1) * season :]
-    season = season if 2 * season <= recent.shape[-1] else 1
-    by_phase = recent.reshape(*past.shape[:2], -1, season).mT
-    profile = mean_of_known(by_phase, np.nan)[..., 0]
-    profile = np.where(np.isnan(profile), mean_of_known(recent), profile)
+    recent = past[..., -layout.recent.lookback :]
+    length = recent.shape[-1]
+    season = season if 2 * season <= length else 1
+    # How far a history was padded must not matter.
+    whole = np.pad(recent, [(0, 0), (0, 0), (-length % season, 0)], constant_values=np.nan)
+    profile = mean_of_known(whole.reshape(*past.shape[:2], -1, season).mT, np.nan)[..., 0]
+    short = length - np.isnan(recent).argmin(axis=-1, keepdims=True) < 2 * season
+    profile = np.where(np.isnan(profile) | short, mean_of_known(recent), profile)
     ordered, seen = np.sort(recent), (~np.isnan(recent)).sum(axis=-1, keepdims=True)
     middle = np.take_along_axis(ordered, seen // 2 % ordered.shape[-1], axis=-1)
     rests = (recent == middle).sum(axis=-1, keepdims=True) > RESTING * seen
@@ -108,10 +111,19 @@ def _usual(layout: Layout, windows: Windows) -> Windows:
 
 def _coalitions(sources: int, players: Sequence[int], cost: int) -> Bools:
     """(what-if, source): which keep their values. The first is the forecast itself."""
+    # Each target alone, and each source left out, say the most. Of one or two, some are alike.
+    fewest = (
+        sources + len(players) + (len(players) > 1) if sources > 2 else sources + len(players) - 1
+    )
+    if fewest * cost > MOST_TOKENS:
+        raise InputError(
+            f"Explaining {len(players):,} targets by {sources:,} variables would cost "
+            f"{fewest * cost:,} tokens, and the limit is {MOST_TOKENS:,}. Name fewer --targets, "
+            "or use a model with fewer variables."
+        )
     most, every = min(TOKENS // cost, MOST_WHAT_IFS), np.eye(sources, dtype=bool)
-    # Each target alone, and each source left out, say the most.
     found = [np.ones(sources, bool), *every[list(players)], *~every]
-    if 2 ** (sources - (len(players) == 1)) <= max(most, 2 * len(found)):
+    if 2 ** (sources - (len(players) == 1)) <= max(most, min(2 * len(found), MOST_TOKENS // cost)):
         found += map(np.array, product((True, False), repeat=sources))
     else:
         random, sizes = np.random.default_rng(0), np.arange(1, sources)
@@ -121,14 +133,7 @@ def _coalitions(sources: int, players: Sequence[int], cost: int) -> Bools:
             pair = np.array([kept, ~kept])
             pair[:, players[0]] |= len(players) == 1
             found += [*pair]
-    kept = np.array([*dict.fromkeys(tuple(each) for each in found if each[list(players)].any())])
-    if len(kept) * cost > MOST_TOKENS:
-        raise InputError(
-            f"Explaining {len(players):,} targets by {sources:,} variables would cost "
-            f"{len(kept) * cost:,} tokens, and the limit is {MOST_TOKENS:,}. Name fewer --targets, "
-            "or use a model with fewer variables."
-        )
-    return kept
+    return np.array([*dict.fromkeys(tuple(each) for each in found if each[list(players)].any())])
 
 
 def _solver(kept: Bools, player: int) -> Floats:
