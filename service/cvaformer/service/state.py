@@ -18,6 +18,7 @@ from cvaformer.service.settings import MEGABYTE, ServeSettings
 logger = logging.getLogger(__name__)
 
 FAILING = "The inference engine fails even on a model's own example. Restart this replica."
+STOPPING = "The service is stopping. Try another replica."
 CHECK_SECONDS = 1
 
 
@@ -33,7 +34,7 @@ class Service:
         live_bytes = settings.live_megabytes * MEGABYTE
         self._monitor = Monitor(live_bytes, self.metrics) if live_bytes else None
         self.forecasting = Forecasting(self.catalog, self.batcher, self._monitor)
-        self.workers = Workers(self.batcher)
+        self.workers = Workers(self.batcher, workers)
         self.catalog.load()
 
     @asynccontextmanager
@@ -60,7 +61,7 @@ class Service:
     def check_ready(self) -> None:
         self.check_health()
         if self.stopping:
-            raise NotReadyError("The service is stopping. Try another replica.")
+            raise NotReadyError(STOPPING)
         if not self.catalog.served:
             raise NotReadyError(NO_MODEL)
 
