@@ -15,5 +15,5 @@ MAX_BATCH_ITEMS = 1_000
 MAX_PINNED_VERSIONS = 4  # each stays in memory until the request is answered
 MAX_ID_LENGTH = 512
 # Of the routes that take a table.
-TABLE_LIMITS = Limits(unpacked_bytes=256 * 2**20, cells=64_000_000, steps=5_000_000)
+TABLE_LIMITS = Limits(unpacked_bytes=256 * 2**20, cells=32_000_000, steps=5_000_000)
 MAX_TABLE_ANSWER = 20_000_000  # values

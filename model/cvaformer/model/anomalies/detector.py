@@ -1,6 +1,5 @@
 """Judging one row after another, for many series at once. It never sees a later row."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +38,12 @@ class Verdict(NamedTuple):
 class Detector:
     """A cell is one target of one series."""
 
-    def __init__(self, cells: int, seasons: Sequence[int], hints: int, level: float) -> None:
-        self.forecast = NextValue(cells, seasons, hints)
+    def __init__(self, forecast: NextValue, season: int, level: float) -> None:
+        self.forecast, cells = forecast, len(forecast.last)
         self._tails = Tails(CREEP, cells, level)
         self._row, self._refit_at = 0, 3
         self._sizes = np.zeros((cells, len(ERROR_RATES)))
-        self._by_phase = np.full((cells, min(seasons, default=1)), np.nan)
+        self._by_phase = np.full((cells, season), np.nan)
         self._smoothed = np.full((len(SMOOTHING), cells), np.nan)
         self._run, self._unseen, self._learned, self._reported_size = np.zeros((4, cells))
         self._previous = np.full(cells, np.nan)
@@ -59,6 +58,8 @@ class Detector:
             self._refit_at += min(1 + self._row // 10, REFIT_ROWS)
         expected, usual = self.forecast.expect(hints), self._usual_error()
         errors, widening = values - expected, np.sqrt(1 + self._unseen)
+        if planned is not None:  # errors from before the model's start say nothing of its own
+            errors[np.isnan(planned)] = np.nan
         present, repeats, sizes = values == values, values == self._previous, np.abs(errors)
         self._run = np.where(present, (self._run + 1) * repeats, self._run)
         # Where causes are known, only a forecast that reads them says what is usual.

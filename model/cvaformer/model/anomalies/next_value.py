@@ -17,7 +17,8 @@ PENALTY = 3.0  # in rows
 class NextValue:
     """A cell is one target of one series. `hints` are other changes that may foretell its own."""
 
-    def __init__(self, cells: int, seasons: Sequence[int], hints: int) -> None:
+    def __init__(self, cells: int, seasons: Sequence[int], hints: int, modelled: bool) -> None:
+        """If it is `modelled`, the last hint is a model's forecast, which is believed at first."""
         self.last, self._before, self._departure = np.full((3, cells), np.nan)
         self._levels = np.full((cells, len(LEVEL_RATES)), np.nan)
         self._seasons = np.array(seasons, np.int64)
@@ -26,6 +27,8 @@ class NextValue:
         self._offsets = np.zeros((cells, len(seasons)))  # of the last value from each profile
         size = 1 + len(LEVEL_RATES) + 2 * len(seasons) + hints
         self._weights, self._features = np.zeros((cells, size)), np.zeros((cells, size + 1))
+        self._weights[:, -1] = modelled
+        self._prior = self._weights[0].copy()
         self._penalties = np.where(np.arange(size) < size - hints, PENALTY, PENALTY / 10)
         self._products = np.zeros((cells, size, size + 1))
         self._misses = np.zeros((cells, len(seasons) + 1))  # of each profile, less the level's
@@ -62,7 +65,9 @@ class NextValue:
         self._departure = np.where(real, values - usual, FADING * self._departure)
         stand_in = usual + self._departure
         values = np.where(real, values, np.where(stand_in == stand_in, stand_in, self.last))
-        features[:, -1] = np.where(trust > 0, values - self.last, 0)
+        features[:, -1] = np.where(
+            trust > 0, values - self.last - features[:, :-1] @ self._prior, 0
+        )
         features *= trust[:, None]
         self._products *= MEMORY
         self._products += features[:, :-1, None] * features[:, None]
@@ -94,4 +99,5 @@ class NextValue:
             sizes.shape[1]
         )
         scaled = grams / sizes[:, None] / sizes[..., None] + penalties
-        self._weights = np.linalg.solve(scaled, (moments / sizes)[..., None])[..., 0] / sizes
+        moves = np.linalg.solve(scaled, (moments / sizes)[..., None])[..., 0]
+        self._weights = self._prior + moves / sizes

@@ -19,6 +19,7 @@ from cvaformer.data.time.spans import since
 from cvaformer.data.windows import WindowCutter, latest_origins
 from cvaformer.data.wording import moment
 from cvaformer.model.anomalies.detector import Detector
+from cvaformer.model.anomalies.next_value import NextValue
 from cvaformer.model.arguments import Asked
 from cvaformer.model.pipeline import Pipeline, Query
 
@@ -27,7 +28,7 @@ CELLS_AT_ONCE = 2048
 UNDATED_SEASONS = (7, 12, 24, 48, 96, 168, 288, 336)  # the regression finds which of them is there
 LONGEST_SEASON = 10_080
 MOST_KNOWN = 8  # that the regression reads
-WARM_UP = 20  # horizons before `since` that a trained model forecasts too
+WARM_UP = 500  # rows before `since` that a trained model forecasts too
 COLUMNS = ["actual", "expected", "lower", "upper", "score"]
 
 
@@ -94,7 +95,9 @@ class _Search:
         natural = layout.seasons or (layout.grid.seasons if layout.grid.dated else UNDATED_SEASONS)
         seasons = [season for season in natural if season <= LONGEST_SEASON]
         cells, hints = len(self.starts) * targets, 2 * len(known) + 2 * bool(self.pipeline)
-        detector = Detector(cells, seasons, hints, level)
+        detector = Detector(
+            NextValue(cells, seasons, hints, bool(self.pipeline)), min(seasons, default=1), level
+        )
         lowest: Floats = np.full(cells, np.inf)
         planned: Floats = np.empty(0)
         last_unusual: Floats = np.zeros((cells, len(known)))
@@ -133,7 +136,7 @@ class _Search:
         """(cell, horizon) what the model forecasts from each origin, or NaN."""
         layout = pipeline.layout
         planned = np.full((len(origins), len(layout.targets), layout.horizon), np.nan)
-        wanted = (step < self.lengths) & (origins + WARM_UP * layout.horizon >= self.first_rows)
+        wanted = (step < self.lengths) & (origins + WARM_UP + layout.horizon >= self.first_rows)
         if step >= layout.min_history and wanted.any():
             query = Query(layout.horizon, review=False)
             for done, outcome in pipeline.run_over(self.cutter, origins[wanted], query):
