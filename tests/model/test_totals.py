@@ -1,11 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cvaformer.data.errors import InputError
+from cvaformer.data.forecasts import gather_forecasts
+from cvaformer.data.reading import read_table
+from cvaformer.model.arguments import Asked
 from cvaformer.model.dependence import Dependence
-from cvaformer.model.quantiles import HIGH, LEVELS, LOW
-from cvaformer.model.totals import add_up
+from cvaformer.model.quantiles import HIGH, LEVELS, LOW, NORMAL_SCORES
+from cvaformer.model.totals import add_up, forecast_totals
 
 IDS, STEPS = 12, 8
 
@@ -55,3 +60,52 @@ def test_with_no_held_out_rows_a_history_shows_whether_errors_last():
         Dependence.from_history(each, 7, STEPS, {}) for each in (noise, noise.cumsum(-1))
     )
     assert (fleeting.over_steps[0][1] < 0.2, lasting.over_steps[0][1] > 0.7) == (True, True)
+
+
+def sales(ends):
+    """An id for each of `ends`, with that many rows. All have the same values."""
+    values = 50 + np.random.default_rng(0).normal(size=max(ends.values()))
+    days = pd.date_range("2024-01-01", periods=len(values))
+    parts = [
+        pd.DataFrame({"date": days, "sku": name, "brand": name[0], "y": values})[:end]
+        for name, end in ends.items()
+    ]
+    return read_table(pd.concat(parts))
+
+
+def totals(table, by, horizon=4, dependence=None, failing=None):
+    def forecast(part, steps, levels):
+        if not 1 <= steps <= 9:
+            raise InputError("horizon must be from 1 to 9.")
+        faults = {at: "No future." for at, name in enumerate(part.ids) if name == failing}
+        return gather_forecasts(
+            part,
+            origins=part.bounds[1:] - 1,
+            targets=["y"],
+            mean_targets=["y"],
+            levels=levels,
+            values=np.tile([50, *50 + NORMAL_SCORES], (len(part.ids) - len(faults), 1, steps, 1)),
+            notes={},
+            faults=faults,
+        )
+
+    asked = Asked.of(None, {"total_by": by, "quantiles": [0.9]})
+    return forecast_totals(table, forecast, ["y"], ["y"], horizon, asked, dependence)
+
+
+def test_a_late_part_that_fails_takes_only_its_own_total_with_it():
+    found = totals(sales({"a1": 60, "a2": 59, "b1": 60, "b2": 58}), "brand", failing="b2")
+    assert found.frame[["id", "forecast"]].to_numpy().tolist() == [["a", 100]] * 4
+    assert [name for name, _ in found.failures] == ["b"]
+
+
+@pytest.mark.parametrize("horizon", [-1, 10**11])
+def test_the_model_refuses_the_horizon_of_a_total(horizon):
+    with pytest.raises(InputError, match=r"^horizon must be"):
+        totals(sales({"a1": 60, "a2": 59}), "All", horizon)
+
+
+def test_a_model_of_one_id_learns_from_the_table_how_ids_move_together():
+    alone = Dependence(over_steps=((1, 0, 0, 0),), across_ids={})
+    found = totals(sales({"a1": 60, "a2": 60}), "all", dependence=alone)
+    np.testing.assert_allclose(found.frame["q0.9"] - 100, 2 * NORMAL_SCORES[HIGH], rtol=0.02)

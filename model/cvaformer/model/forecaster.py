@@ -165,7 +165,13 @@ class Forecaster:
         layout, horizon = model.layout, asked.steps(self.layout.horizon)
 
         def forecast(part: Table, steps: int, levels: Sequence[float]) -> TableForecasts:
-            return forecast_series(model.pipeline, part, steps, (*levels,), include)
+            # `pretrained` is laid out for one horizon, and a part that ends early needs another.
+            own = (
+                model
+                if steps == horizon
+                else self.with_table(rows, replace(asked, horizon=steps))[0]
+            )
+            return forecast_series(own.pipeline, part, steps, (*levels,), include)
 
         if not asked.totals:
             return forecast(rows, horizon, asked.levels)

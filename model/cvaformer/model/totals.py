@@ -10,6 +10,7 @@ from cvaformer.data.arrays import Bools, Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.forecasts import TableForecasts, gather_forecasts
 from cvaformer.data.table import Table
+from cvaformer.data.text import find_name
 from cvaformer.data.time.clock import instants
 from cvaformer.data.windows import latest_origins
 from cvaformer.data.wording import counted, quoted
@@ -26,6 +27,8 @@ from cvaformer.model.quantiles import (
 EVERY_ID = "all"
 LEAST_VARIANCE = 0.25  # of a total, beside that of independent parts
 MOST_LATE = 2  # horizons that an id's rows may end before the others' of its total
+
+Forecast = Callable[[Table, int, Sequence[float]], TableForecasts]  # from a horizon and levels
 
 
 def add_up(
@@ -76,14 +79,14 @@ def check_run(total_over: int | None, horizon: int) -> list[str]:
 
 def forecast_totals(
     table: Table,
-    forecast: Callable[[Table, int, Sequence[float]], TableForecasts],
+    forecast: Forecast,
     targets: Sequence[str],
     mean_targets: Sequence[str],
     horizon: int,
     asked: Asked,
     dependence: Dependence | None,
 ) -> TableForecasts:
-    """`forecast` takes a table, a horizon and levels. `dependence` is by sorted targets."""
+    """`dependence` is by sorted targets."""
     told: list[tuple[str | None, str]] = [
         (None, text) for text in check_run(asked.total_over, horizon)
     ]
@@ -93,29 +96,21 @@ def forecast_totals(
     ends = latest_origins(totals, targets)
     late = table.frequency.nearest_steps(table.times[origins], totals.times[ends][groups])
     ids: Sequence[str | None] = table.ids or [None]
-    gone = (late > MOST_LATE * horizon) | ((late > 0) & np.isin(np.array(ids, object), table.stale))
+    stale = np.isin(np.array(ids, object), table.stale)
+    gone = (late > 0) & (stale | (late > MOST_LATE * horizon))
     told += [
         (ids[at], "Its rows stop early, so it is in no total.")
         for at in np.flatnonzero(gone).tolist()
     ]
 
-    curves = np.zeros((len(ids), len(targets), horizon, 1 + len(LEVELS)))
-    faults: dict[int, str] = {}
-    for steps in np.unique(late[~gone]).tolist():  # those that end early must see further
-        series = np.flatnonzero((late == steps) & ~gone).tolist()
-        found = forecast(replace(table.only(np.array(series)), notes=()), horizon + steps, LEVELS)
-        failed = dict(found.failures)
-        for at in (at for at in series if ids[at] in failed):
-            faults[groups[at]] = (
-                f"Its part {quoted(ids[at])} failed: " * bool(names) + failed[ids[at]]
-            )
-        values: Floats = found.frame.iloc[:, -curves.shape[-1] :].to_numpy()
-        values = values.reshape(-1, len(targets), horizon + steps, curves.shape[-1])
-        curves[[at for at in series if ids[at] not in failed]] = values[:, :, steps:]
-        told += found.warnings
+    curves, failed, warnings = _parts(table, forecast, targets, horizon, np.where(gone, -1, late))
+    faults = {
+        int(groups[at]): f"Its part {quoted(ids[at])} failed: " * bool(names) + why
+        for at, why in failed.items()
+    }
 
     run, levels = asked.total_over or 1, asked.levels
-    if dependence is None:
+    if dependence is None or (names and not dependence.across_ids):  # it was trained on one id
         past = _latest(table, origins, sorted(targets))
         season, own = (
             min(table.frequency.seasons, default=1),
@@ -140,7 +135,41 @@ def forecast_totals(
         faults=faults,
         run=run,
     )
-    return replace(result, warnings=[*result.warnings, *told])
+    return replace(result, warnings=[*result.warnings, *told, *warnings])
+
+
+def _parts(
+    table: Table, forecast: Forecast, targets: Sequence[str], horizon: int, late: Ints
+) -> tuple[Floats, dict[int, str], list[tuple[str | None, str]]]:
+    """(series, target, step, forecast and LEVELS), the faults by series, and the warnings.
+
+    A series sees further by as many steps as it is `late`. One at -1 is not forecast.
+    """
+    ids: Sequence[str | None] = table.ids or [None]
+    answers: list[tuple[list[int], Floats]] = []
+    faults: dict[int, str] = {}
+    warnings: list[tuple[str | None, str]] = []
+    shape = len(targets), horizon, 1 + len(LEVELS)
+    for steps in np.unique(late[late >= 0]).tolist():
+        series = np.flatnonzero(late == steps).tolist()
+        part = replace(table.only(np.array(series)), notes=())
+        try:
+            found = forecast(part, horizon + steps, LEVELS)
+        except InputError as error:
+            if not steps:  # every total has a part that is not late
+                raise
+            faults |= dict.fromkeys(series, str(error))
+            continue
+        failed = dict(found.failures)
+        faults |= {at: failed[ids[at]] for at in series if ids[at] in failed}
+        values: Floats = found.frame.iloc[:, -shape[2] :].to_numpy()
+        values = values.reshape(-1, shape[0], horizon + steps, shape[2])[:, :, steps:]
+        answers.append(([at for at in series if at not in faults], values))
+        warnings += found.warnings
+    curves = np.zeros((len(ids), *shape))  # only now, since the model has accepted the horizon
+    for series, values in answers:
+        curves[series] = values
+    return curves, faults, warnings
 
 
 def history_of_totals(table: Table, total_by: Sequence[str] | None) -> Table:
@@ -153,7 +182,7 @@ def _groups(table: Table, asked: tuple[str, ...]) -> tuple[list[str], Ints, tupl
     count = len(table.bounds) - 1
     if not asked:
         return [], np.arange(count), ()
-    if asked == (EVERY_ID,) and EVERY_ID not in table.attributes:
+    if [*map(str.lower, asked)] == [EVERY_ID] and not find_name(asked[0], table.attributes):
         return [], np.zeros(count, np.int64), ("total",)
     shared = [table.attribute(name, "--total-by") for name in asked]
     rows = zip(*(table.attributes[name] for name in shared), strict=True)
