@@ -94,7 +94,9 @@ def _departures(table: Table, targets: Sequence[str], rows: Ints) -> tuple[Ints,
     rows, columns = rows[-MOST_VALUES:], [table.variables.index(name) for name in targets]
     values = table.values[rows[:, None], columns[: max(1, MOST_VALUES // len(rows))]]
     series = np.searchsorted(table.bounds, rows, side="right") - 1
-    season = max((s for s in table.frequency.seasons if 3 * s <= len(rows)), default=1)
+    # Holidays and events come round each year, so a year's season would explain them away.
+    longest = min(7 * DAY / table.frequency.length, np.median(np.bincount(series)[series]) / 3)
+    season = max((s for s in table.frequency.seasons if s <= longest), default=1)
     scales = pd.DataFrame(values).groupby(series).transform("std").to_numpy()
     return rows, less_median(values, series, season) / np.where(scales > 0, scales, np.nan)
 
