@@ -43,7 +43,12 @@ def as_written(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _dates_alone(frame: pd.DataFrame, times: pd.Index) -> bool:
     daily = "freq" in frame.attrs and Frequency(frame.attrs["freq"]).length >= 86_400e6
-    return daily and bool((pd.DatetimeIndex(times).normalize() == times).all())
+    # Where the clocks go forward at midnight, that day starts at one.
+    local, before = (
+        (pd.DatetimeIndex(times) - pd.Timedelta(seconds=back)).tz_localize(None).normalize()
+        for back in (0, 1)
+    )
+    return daily and bool((before < local).all())
 
 
 def _rounded(frame: pd.DataFrame) -> pd.DataFrame:
@@ -84,6 +89,9 @@ def _delimited(frame: pd.DataFrame, separator: str) -> bytes:
     for _, column in as_written(frame).items():
         if column.dtype.kind in "fi":
             texts = pa.array(column, from_pandas=True).cast(pa.large_string()).fill_null("")
+            large = column.abs().between(1e10, 1e16).to_numpy()  # Arrow gives these an exponent
+            plain = [np.format_float_positional(each, trim="-") for each in column[large]]
+            texts = pc.replace_with_mask(texts, large, pa.array(plain, pa.large_string()))
         else:
             which, distinct = column.fillna("").factorize()
             texts = pa.array([*map(cell, distinct)], pa.large_string()).take(which)

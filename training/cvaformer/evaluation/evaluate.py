@@ -11,7 +11,7 @@ from cvaformer.data.arrays import Floats, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.table import Table
 from cvaformer.data.windows import WindowCutter
-from cvaformer.data.wording import counted, figure, moment, quoted, written
+from cvaformer.data.wording import counted, figure, quoted, written
 from cvaformer.evaluation.backtest import Backtest, backtest
 from cvaformer.evaluation.cleaning import without_wild_values
 from cvaformer.evaluation.error_scales import error_scales
@@ -52,11 +52,17 @@ class Evaluation:
             f"{'high' if bias > 0 else 'low'} in total (bias)."
         )
 
+    @property
+    def other_scores(self) -> str:
+        mase, pinball = map(self.outcomes.overall().get, ("mase", "pinball"))
+        scaled = "" if mase is None else f"MASE is {mase:.2f}. "
+        return f"{scaled}The pinball loss is {figure(pinball or 0)}, in table units."
+
     def worst(self) -> dict[str, pd.DataFrame]:
         """The ids and the periods with the most of the error, in words and figures for a person."""
         found = {
             "ids": self.outcomes.by_id(),
-            "periods": self.outcomes.by_time().rename(index=moment),
+            "periods": self.outcomes.by_time().rename(index=written),
         }
         styles = {"share": "{:.1%}", "wape": "{:.1%}", "bias_percent": "{:+.1f}%", "mase": "{:.2f}"}
         titles = {
@@ -67,7 +73,7 @@ class Evaluation:
         }
         tables: dict[str, pd.DataFrame] = {}
         for kind, scores in found.items():
-            rows = scores.sort_values("share", ascending=False)[:MOST_WORST]
+            rows = scores[scores["share"] > 0].sort_values("share", ascending=False)[:MOST_WORST]
             cells = {
                 titles[n]: rows[n].map(s.format, "ignore").fillna("") for n, s in styles.items()
             }
@@ -103,7 +109,7 @@ class Evaluation:
     def summarise(self) -> str:
         """For the terminal."""
         result, held_out = self.describe(), self.forecaster.checkpoint.manifest.scores
-        lines = [self.verdict, self.headline]
+        lines = [self.headline, self.other_scores, "", self.verdict]
         if self.seen and held_out:
             lines.append(describe_scores(held_out))
         lines += ["", *self.notes, describe_scores(self.backtest.scores()), ""]

@@ -25,6 +25,7 @@ def render_report(evaluation: Evaluation) -> str:
         return templates.get_template("page.html").render(
             result=evaluation.describe(),
             headline=evaluation.headline,
+            other_scores=evaluation.other_scores,
             worst=evaluation.worst(),
             written=written,
             figure=figure,

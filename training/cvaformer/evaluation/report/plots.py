@@ -30,18 +30,20 @@ Key = tuple[str, ...]  # the id, if there are ids, and the variable
 
 
 def plot_forecasts(table: Table, forecasts: pd.DataFrame, path: Path) -> None:
-    """The band spans the outermost quantiles. Rows of `table` beyond the origin are drawn too."""
-    levels, run = (
-        [name for name in forecasts if str(name).startswith("q")],
-        forecasts.attrs["total_over"],
-    )
-    groups = _by_series(forecasts)
+    """The band spans the outermost quantiles, or a lone one and the forecast.
+
+    Rows of `table` beyond the origin are drawn too.
+    """
+    levels = [name for name in forecasts if str(name).startswith("q")]
+    levels = ["forecast", *levels] if len(levels) == 1 else levels
+    groups, run = _by_series(forecasts), forecasts.attrs["total_over"]
     for panel, key in _panels([*groups.indices], path):
         rows, values = groups.get_group(key), _series(table, key)
         origin = int(values.index.searchsorted(rows["timestamp"].iloc[0]))
         if run > 1:  # the history in totals too, each dated at its first step
             values = values.rolling(run).sum().shift(1 - run).iloc[origin % run :: run]
             origin //= run
+            panel.set_ylabel(f"total of {run} steps")
         past = values.iloc[:origin].tail(max(48 // run, HORIZONS_OF_HISTORY * len(rows), 12))
         actual, ahead = (
             values.iloc[origin : origin + len(rows)],
@@ -53,7 +55,7 @@ def plot_forecasts(table: Table, forecasts: pd.DataFrame, path: Path) -> None:
             style: Any = {"ls": "--", "lw": 1, "marker": marker, "label": "actual"}
             panel.plot(on_clock(actual.index), actual, color=COLOURS["actual"], **style)
         panel.plot(ahead, rows["forecast"], marker=marker, color=COLOURS["model"], label="forecast")
-        if len(levels) > 1:
+        if levels:
             band = panel.fill_between if len(rows) > 1 else panel.vlines
             width, label = 0 if len(rows) > 1 else 8, f"{levels[0]} to {levels[-1]}"
             band(ahead, rows[levels[0]], rows[levels[-1]], alpha=0.2, lw=width, label=label)
