@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cvaformer.data.any_table import untrained_layout
 from cvaformer.data.effects import with_label_effects
 from cvaformer.data.reading import read_table
+from cvaformer.data.windows import WindowCutter
 from cvaformer.data.writing import as_file
+from cvaformer.evaluation.planning import Outcomes, kept_of
 from cvaformer.evaluation.report.plots import plot_forecasts
 
 
@@ -39,3 +42,15 @@ def test_a_lone_quantile_is_drawn(tmp_path):
     table = read_table(pd.DataFrame({"date": days[:20], "y": np.sin(np.arange(20))}))
     plot_forecasts(table, results(days[20:], forecast=0.0, **{"q0.95": 1.0}), tmp_path / "p.svg")
     assert "forecast to q0.95" in (tmp_path / "p.svg").read_text()
+
+
+def test_the_scale_of_mase_is_not_one_lucky_change():
+    values = np.r_[0, 1e-3, np.random.default_rng(0).normal(size=18)]
+    table = read_table(pd.DataFrame({"date": pd.date_range("2024-01-01", periods=20), "y": values}))
+    cutter, origins = (
+        WindowCutter(table, untrained_layout(["y"], ["y"], [], 4, 2)),
+        np.arange(1, 18),
+    )
+    truth = cutter.truth(origins)
+    kept = kept_of(truth, 0 * truth, np.zeros((*truth.shape, 9)))
+    assert 0.5 < Outcomes(cutter, origins, kept).overall()["mase"] < 2

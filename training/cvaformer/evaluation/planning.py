@@ -13,6 +13,7 @@ from cvaformer.data.windows import WindowCutter
 DECILES = tuple(level / 10 for level in range(1, 10))
 KEPT = ("actual", "forecast", "q0.1", "q0.5", "q0.9", "pinball")
 SCORES = ("wape", "bias_percent", "mase", "pinball")
+FEWEST_CHANGES = 12  # that MASE's scale comes from, even if some of them are scored
 
 
 def kept_of(truth: Floats, forecast: Floats, deciles: Floats) -> Floats:
@@ -93,7 +94,7 @@ class Outcomes:
 
     @cached_property
     def _naive_errors(self) -> Floats:
-        """(window, target): seasonal naive's MAE on its series, before any of the rows scored."""
+        """(window, target): seasonal naive's MAE on its series, before the rows scored."""
         cutter, series = self.cutter, self.cutter.series_of(self.origins)
         starts, season = cutter.table.bounds[:-1], cutter.layout.season
         values = pd.DataFrame(cutter.values[: self.values.shape[1]].T)
@@ -101,7 +102,10 @@ class Outcomes:
         stops = np.full(len(starts), len(values))
         np.minimum.at(stops, series, self.origins)
         changes = values.groupby(owners).diff(season).abs()
-        early = np.arange(len(values)) <= stops[owners]
+        early = (
+            np.arange(len(values))
+            <= np.maximum(stops, starts + season + FEWEST_CHANGES - 1)[owners]
+        )
         return changes[early].groupby(owners[early]).mean().reindex(series).to_numpy()
 
 
