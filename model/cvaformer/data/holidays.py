@@ -1,5 +1,6 @@
 """Public holidays as known variables, which need no rows from the user."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Self
 
@@ -30,7 +31,7 @@ class Holidays(Record):
             return None
         if not frequency.dated:
             raise InputError("--holidays needs dates, and these rows have none.")
-        places = tuple(place.strip().upper() for place in text[:200].split(","))
+        places = places_in(text)
         _holidays_in(places, 2024)
         return cls(places=places)
 
@@ -72,6 +73,12 @@ class Holidays(Record):
         later = np.abs(until) <= np.abs(since)
         offsets = np.where(dated, np.where(later, until, since), REACH + 1)
         return [*names], np.where(later, after, before), offsets
+
+
+def places_in(text: str | Sequence[str]) -> tuple[str, ...]:
+    """From "us, de-by", or a Python caller's list."""
+    whole = text if isinstance(text, str) else ",".join(text)
+    return tuple(place.strip().upper() for place in whole[:200].split(","))
 
 
 @lru_cache(maxsize=4096)

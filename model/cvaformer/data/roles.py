@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cvaformer.data.errors import InputError
-from cvaformer.data.holidays import Holidays
+from cvaformer.data.holidays import Holidays, places_in
 from cvaformer.data.table import Table
 from cvaformer.data.text import find_name
 from cvaformer.data.wording import listed, quoted
@@ -62,7 +62,7 @@ def check_roles(
 
 def check_holidays(trained: Holidays | None, given: str | None) -> None:
     own = trained.places if trained else ()
-    if given and {place.strip() for place in given.upper().split(",")} != {*own}:
+    if given and {*places_in(given)} != {*own}:
         raise InputError(
             f"This model's holidays were set in training, to {listed(own) or 'none'}. "
             "Leave holidays out, or use the model `pretrained`."

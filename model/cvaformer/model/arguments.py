@@ -70,7 +70,7 @@ class Asked:
         }
         return cls(
             options=given.get("options"),
-            holidays=given.get("holidays"),
+            holidays=",".join(as_names(given.get("holidays"))) or None,
             levels=as_levels(given.get("quantiles", ())),
             level=level,
             since=str(given["since"]) if "since" in given else None,
