@@ -22,7 +22,7 @@ READINGS = st.sampled_from([1.0, 2.5, 4.0, 0.0, -200.0, None])
 
 def build(horizon=3, layout=LAYOUT, options=None, **fields):
     builder = WindowBuilder(layout, options or TableOptions())
-    return builder.build(ForecastRequest(**fields), horizon)
+    return builder.build(ForecastRequest(**fields), horizon, {})
 
 
 def columns(rows):
