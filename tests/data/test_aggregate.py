@@ -108,3 +108,37 @@ def test_the_ids_are_asked_for_unless_one_column_is_plainly_them():
 def test_a_wrong_rule(rule, message):
     with pytest.raises(InputError, match=message):
         combined(orders(), rule)
+
+
+def test_a_late_return_adds_no_days_of_zero_sales():
+    late = orders().tail(1).assign(time=pd.Timestamp("2024-04-19"), units=-1)
+    assert combined(pd.concat([orders(), late]))[0].index[-1] == pd.Timestamp("2024-03-31")
+
+
+def test_two_periods_are_compared_with_each_other():
+    assert len(combined(orders(days=10), freq="W")[0]) == 1
+    with pytest.raises(InputError, match="no step of W in whole"):
+        combined(orders(days=10).query("time > '2024-01-04'"), freq="W")
+
+
+@pytest.mark.parametrize(
+    ("times", "freq", "count"),
+    [
+        (pd.bdate_range("2023-01-01", "2024-06-30"), "MS", 18),
+        (pd.date_range("2024-01-01", "2024-12-01", freq="MS"), "QS", 4),
+        (pd.date_range("2024-01-01", "2024-03-01", freq="MS"), "MS", 3),
+    ],
+)
+def test_weekends_and_long_months_do_not_make_a_period_incomplete(times, freq, count):
+    assert len(combined(pd.DataFrame({"time": times, "units": 1.5}), freq=freq)[0]) == count
+
+
+def test_short_saturdays_lack_no_readings():
+    frame = pd.DataFrame({"time": pd.date_range("2024", periods=24 * 70, freq="h"), "units": 1.5})
+    frame = frame.query("9 <= time.dt.hour < 18 - 5 * (time.dt.day_of_week == 5)")
+    assert combined(frame)[0]["units"].notna().sum() == 70
+
+
+def test_rows_in_closed_steps_get_advice_that_works():
+    with pytest.raises(InputError, match="train with --freq D"):
+        combined(orders(), freq="B")

@@ -9,7 +9,7 @@ import pandas as pd
 from cvaformer.data.arrays import Bools, Ints
 from cvaformer.data.errors import InputError
 from cvaformer.data.time import clock
-from cvaformer.data.time.calendars import WEEKDAYS, month_numbers
+from cvaformer.data.time.calendars import WEEKDAYS, OpeningHours, month_numbers
 from cvaformer.data.time.clock import DAY, HOUR, MINUTE, SECOND
 from cvaformer.data.time.find_calendar import uneven_frequency
 from cvaformer.data.time.frequency import MONTHS, Frequency
@@ -96,10 +96,13 @@ def place(times: pd.Index, series: Ints, frequency: Frequency | None, *, sparse:
             return exact
     near = _place_nearby(times, series, anchored[0])
     if not _few_strays(near):
+        cure = "Check --freq, or give --aggregate sum or mean to combine the rows in each step."
+        calendar, first = frequency.calendar, clock.clock_times(times[near.stray][:1])
+        if isinstance(calendar, OpeningHours) and not calendar.is_open(first).all():
+            cure = f"Remove the rows in closed steps, or train with --freq {frequency.all_week}."
         raise InputError(
             f"The rows do not follow the frequency {frequency}: {counted(near.stray.sum(), 'time')}"
-            f" such as {moment(times[near.stray][0])} fall between its steps. "
-            "Check --freq, or give --aggregate sum or mean to combine the rows in each step."
+            f" such as {moment(times[near.stray][0])} fall between its steps. {cure}"
         )
     return near
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvaformer.data.arrays import Bools, Floats, Ints
+from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.reading.grid.layout import count_without_zeros
 from cvaformer.data.series import Rows, filled_rows
@@ -19,6 +20,7 @@ from cvaformer.data.wording import counted, moment
 
 _PEERS = 12  # periods that one at the table's edge is compared with
 _COMPLETE = 0.9  # of a step's readings, for their sum to stand
+_STRAY = 0.05  # of a usual period's rows: so few beyond the others are late returns or tests
 _SAMPLE = 200_000
 
 
@@ -42,6 +44,7 @@ def combine_rows(sheet: Sheet, rows: Rows, rules: list[str]) -> tuple[Rows, Freq
     offsets = np.cumsum(lengths) - lengths - first
     keys, size = offsets[rows.series] + numbers, int(lengths.sum())
     number = np.arange(size) - offsets.repeat(lengths)  # of each combined row's period
+    series = np.arange(len(first)).repeat(lengths)
 
     values, ends, left_out, thin = np.empty((size, len(rules))), [], set(), 0
     for at, rule in enumerate(rules):
@@ -57,17 +60,22 @@ def combine_rows(sheet: Sheet, rows: Rows, rules: list[str]) -> tuple[Rows, Freq
         elif rule == "sum" and reading_step:
             spans = np.diff(periods.start(np.arange(number.min(), number.max() + 2)))
             usual = counts / spans[number - number.min()]
-            short = (counts > 0) & (usual < _COMPLETE * np.median(usual[counts > 0]))
+            # Each series has its own pace, and a Saturday may have shorter hours.
+            like = [series, number % _season(frequency, int(lengths.max()))]
+            rates = pd.Series(np.where(counts > 0, usual, np.nan))
+            short = np.asarray(rates < _COMPLETE * rates.groupby(like).transform("median"))
             values[short, at], thin = np.nan, max(thin, int(short.sum()))
         if rule == "sum" or (reading_step and rule not in ("first", "max")):
             left_out |= _incomplete_edges(periods, numbers[known], places[known])
-    for edge in sorted(left_out):
+    for start, stop in sorted(left_out):
         # What is known ahead goes on beyond the last period, and stays.
-        cut = (np.array(ends) <= edge) | (edge == number.min())
-        values[np.ix_(number == edge, cut)] = np.nan
-        sheet.notes.append(
-            f"Left out the period of {moment(periods.times(np.array([edge]))[0])}, which the rows "
-            "do not cover in whole."
+        cut = (np.array(ends) <= stop) | (start == number.min())
+        values[np.ix_((start <= number) & (number <= stop), cut)] = np.nan
+        named = " to ".join(map(moment, periods.times(np.unique([start, stop]))))
+        sheet.notes.append(f"Left out the period of {named}, which the rows do not cover in whole.")
+    if left_out and np.isnan(values).all():
+        raise InputError(
+            f"The rows cover no step of {frequency} in whole. Give more rows, or a shorter --freq."
         )
     if thin > len(left_out) * len(first):
         sheet.notes.append(
@@ -85,7 +93,6 @@ def combine_rows(sheet: Sheet, rows: Rows, rules: list[str]) -> tuple[Rows, Freq
     else:
         used[:] = True
     sheet.notes.append(f"Combined {counted(len(keys), 'row')} into steps of {frequency}.")
-    series = np.arange(len(first)).repeat(lengths)
     combined = replace(rows, times=every[number - number.min()], series=series, values=values)
     kept = used[number - number.min()] & filled_rows(values)
     return combined.where(kept if kept.any() else ~kept), frequency, events and "sum" in rules
@@ -125,29 +132,52 @@ def _reading_step(rows: Rows, places: Ints, frequency: Frequency) -> float | Non
     return step if regular >= (0.98 if daily_counts else 0.7) else None
 
 
-def _incomplete_edges(periods: Periods, numbers: Ints, places: Ints) -> set[int]:
-    """The first or the last period, if like periods have rows at times that it does not reach."""
+def _season(frequency: Frequency, count: int) -> int:
+    """How many periods apart like ones are, among `count` of them."""
+    seasons = [season for season in frequency.seasons if 5 * season < count]
+    return max(seasons, default=1) if frequency.length <= clock.DAY else 1
+
+
+def _incomplete_edges(periods: Periods, numbers: Ints, places: Ints) -> set[tuple[int, int]]:
+    """The first and last number of the periods at either end that the rows do not cover."""
     lowest, found = int(numbers.min()), set()
     counts = np.bincount(numbers - lowest)
-    starts = periods.start(lowest + np.arange(len(counts) + 1))
-    seasons = [season for season in periods.frequency.seasons if 5 * season < len(counts)]
+    used, season = np.flatnonzero(counts), _season(periods.frequency, len(counts))
     by_day = periods.frequency.length <= clock.DAY
-    season = max(seasons, default=1) if by_day else 1
-    for edge, inward in ((0, 1), (len(counts) - 1, -1)):
-        peers = edge + inward * season * np.arange(1, _PEERS + 1)
-        peers = peers[(peers > 0) & (peers < len(counts) - 1)]
-        peers = peers[counts[peers] > 0]
-        if not len(peers):
-            continue
-        near = np.abs(numbers - (lowest + edge)) <= season * _PEERS
-        own = numbers[near] - lowest
-        # How far each row is from the side of its period that faces the table's edge.
-        margins = np.abs(places[near] - starts[own + (inward < 0)])
-        beyond = pd.Series(margins < margins[own == edge].min()).groupby(own).mean()[peers]
-        cut = beyond.mean() > 0.02 and (beyond > 0).mean() >= (0.9 if by_day else 0.6)
-        # Dates alone do not show when a day's export was made, but the number of rows does.
-        usual = np.median(counts[peers])
-        few = counts[edge] < min(0.75 * counts[peers].min(), usual - 3 * np.sqrt(usual))
-        if cut or few:
-            found.add(lowest + edge)
+    # Finished totals have one time in each period, which says nothing of how far they reach.
+    sample = slice(None, None, 1 + len(places) // _SAMPLE)
+    spread = len(pd.unique(places[sample])) > len(pd.unique(numbers[sample]))
+    for inward in (1, -1):
+        order = used[::inward]
+        strays = np.cumsum(counts[order]) < _STRAY * np.median(counts[order[: 3 * _PEERS]])
+        edge = int(order[strays.sum()])
+        peers = np.intersect1d(edge + inward * season * np.arange(1, _PEERS + 1), order[:-1])
+        peers = order[-1:] if len(order) == 2 and edge != order[-1] else peers
+        cut = few = False
+        if len(peers):
+            near = np.abs(numbers - (lowest + edge)) <= season * _PEERS
+            beyond = _beyond(periods, numbers[near], places[near], lowest + edge, inward)
+            beyond = beyond[lowest + peers]
+            usually = (beyond > 0).mean() >= (0.9 if by_day else 0.6)
+            cut = spread and usually and beyond.mean() > 0.02
+            # Dates alone do not show when a day's export was made, but the number of rows does.
+            usual = np.median(counts[peers])
+            few = counts[edge] < min(0.75 * counts[peers].min(), usual - 3 * np.sqrt(usual))
+        if cut or few or strays.any():
+            ends = lowest + int(order[0]), lowest + edge - (0 if cut or few else inward)
+            found.add((min(ends), max(ends)))
     return found
+
+
+def _beyond(periods: Periods, numbers: Ints, places: Ints, edge: int, inward: int) -> pd.Series:
+    """By period, the share of its rows that lie further out in it than any in `edge` does."""
+    sides = periods.start(np.arange(numbers.min(), numbers.max() + 1) + (inward < 0))
+    margins = np.abs(places - sides[numbers - numbers.min()])
+    reach = margins[numbers == edge].min()
+    if periods.frequency.dated and periods.frequency.length > 7 * clock.DAY:
+        # A month that ends on a closed weekend is whole on the Friday.
+        is_open = np.bincount(places // clock.DAY % 7, minlength=7) > 0
+        day = sides[edge - numbers.min()] // clock.DAY - (inward < 0)
+        closed = int(is_open[(day + inward * np.arange(7)) % 7].argmax())
+        reach -= closed * clock.DAY
+    return pd.Series(margins < 0.9 * reach).groupby(numbers).mean()  # months differ by a tenth
