@@ -85,3 +85,15 @@ def test_any_opening_hours_can_be_written_read_and_stepped_through(cells, steps)
     assert frequency.calendar == hours
     start = HOURS[[min(cells)]]
     assert frequency.steps_between(start, frequency.shift(start, np.array([steps]))) == steps
+
+
+def test_the_15th_and_the_30th(read):
+    days = pd.date_range("2023", "2023-12-31")
+    days = days[days.day.isin([15, 30]) | (days == "2023-02-28")]
+    assert read(pd.Series(1.5, days).to_csv(index_label="date")).frequency.alias == "M-15-30"
+
+
+def test_a_day_that_has_lately_been_opened_keeps_its_rows(read):
+    days = pd.date_range("2022", "2024-06-30")
+    days = days[(days.day_of_week < 6) | (days > "2024-06-01")]
+    assert read(pd.Series(1.5, days).to_csv(index_label="date")).times[-1] == days[-1]

@@ -22,6 +22,7 @@ _FISCAL_WEEKS = ((4, 4, 5), (4, 5, 4), (5, 4, 4), (4,), (13,), (52,))
 _FEWEST_PERIODS = 7
 _CHANCE = 0.003  # that open steps would have stayed empty so often
 _RARELY = 0.1  # of its turns: a step that has rows no more often than this is closed
+_NEW_WEEKS = 3
 _MOST_STRAYS = 0.02  # of the times
 
 
@@ -37,9 +38,10 @@ def uneven_frequency(clock_times: Ints) -> Frequency | None:
         return bool((calendar.start(numbers) == times).all() and np.ptp(numbers) < 1.2 * len(times))
 
     dates = from_instants(times, None)
-    days = sorted({*np.where(dates.is_month_end, 31, dates.day).tolist()})
-    if 2 <= len(days) <= 3 and np.diff(days).min() >= 7 and fits(DaysOfMonth((*days,))):
-        return Frequency("-".join(map(str, ["M", *days])))
+    for ends, day in ((dates.is_month_end, 31), (dates.is_month_end & (dates.month == 2), 30)):
+        days = sorted({*np.where(ends, day, dates.day).tolist()})
+        if 2 <= len(days) <= 3 and np.diff(days).min() >= 7 and fits(DaysOfMonth((*days,))):
+            return Frequency("-".join(map(str, ["M", *days])))
     if (gaps % WEEK).any() or gaps.min() < 4 * WEEK:
         return None
     # Years have 52 weeks until the rows show one of 53, which also shows where years end.
@@ -75,6 +77,9 @@ def with_opening_hours(frequency: Frequency, clock_times: Ints, *, strict: bool)
         is_open = _open_cells(seen, turns, rarely)
         if seen[~is_open].sum() <= _MOST_STRAYS * len(cells):
             break
+    # A step that has had rows in each of the latest weeks has been opened.
+    lately = np.bincount(cells[cells >= stop - _NEW_WEEKS * week] % week, minlength=week)
+    is_open |= lately.reshape(7, -1) == _NEW_WEEKS
     if is_open.all() or is_open.sum() < 2:
         return frequency
     calendar = OpeningHours(size, tuple(np.flatnonzero(is_open).tolist()))
