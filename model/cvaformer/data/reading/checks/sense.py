@@ -8,6 +8,7 @@ from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.periods import run_of_periods
 from cvaformer.data.reading.cells.sheet import Sheet
 from cvaformer.data.reading.columns.ids import is_label_name, labels_of
+from cvaformer.data.reading.columns.time_columns import holds_dates
 from cvaformer.data.series import Rows
 from cvaformer.data.time.spacing import Placement
 from cvaformer.data.wording import counted, listed, moment, quoted
@@ -19,10 +20,10 @@ def refuse_times_as_names(sheet: Sheet, variables: Sequence[str]) -> None:
     run = run_of_periods(variables)
     kinds = {each.kind for each in run.values()} & {"date", "month", "time of day"}
     if kinds and 2 * len(run) > len(variables) and sheet.options.header != "names":
+        cure = "--header times if each row is a series" if "date" in kinds else "keep only one kind"
         raise InputError(
             f"The variables would be {listed([variables[at] for at in run], 3)}, which are times, "
-            "and the rows have times too. Give --header names if that is meant, or keep only one "
-            "kind of time."
+            f"and the rows have times too. Give --header names if that is meant, or {cure}."
         )
 
 
@@ -31,11 +32,14 @@ def refuse_times_as_ids(sheet: Sheet, id_names: Sequence[str], time_names: Seque
         labels = sorted(labels_of(sheet, name)[1], key=lambda label: (len(label), label))
         kinds = {each.kind for each in run_of_periods(labels).values()}
         slots = "number" in kinds and len(labels) in (24, 48, 96) and not is_label_name(name)
+        yearly = vocabulary.mentions(name, vocabulary.YEAR) and "date" in kinds
+        yearly &= not any(holds_dates(sheet.columns[each]) for each in time_names)
         named = vocabulary.mentions(name, vocabulary.PART_OF_TIME)
-        if named or slots or kinds & {"month", "time of day"}:
+        if yearly or named or slots or kinds & {"month", "time of day"}:
+            parts = [name, *time_names] if yearly else [*time_names, name]
             raise InputError(
                 f"{quoted(name)} tells apart the rows that share a time. If it is a part of the "
-                f"time, give --time {shlex.quote(','.join([*time_names, name]))}; if it names "
+                f"time, give --time {shlex.quote(','.join(parts))}; if it names "
                 f"series, give --id {shlex.quote(','.join(id_names))}."
             )
 

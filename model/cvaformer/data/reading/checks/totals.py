@@ -160,4 +160,5 @@ def _unreadable(sheet: Sheet, columns: tuple[str, ...], place: int) -> InputErro
     return InputError(
         f"{cell}{others}, which cannot be read as a time. Correct it, "
         "or give --date-format (such as '%d/%m/%Y %H:%M') or another column as --time."
+        + (" For a year of 13 periods, give --freq step." if "'13'" in others else "")
     )

@@ -41,7 +41,7 @@ def id_columns(sheet: Sheet, free: Sequence[str], times: Reading | None) -> tupl
         return found
     # Rows to be combined may share a time within one series, so the times say little.
     sample = replace(sheet, columns={name: sheet.columns[name][:_SAMPLE] for name in free})
-    counts = {name: _count(labels_of(sample, name)[0]) for name in free if _is_label(sheet, name)}
+    counts = {name: _count(labels_of(sample, name)[0]) for name in free if is_label(sheet, name)}
     rivals = [name for name, count in counts.items() if 1 < count <= len(sheet.rows[:_SAMPLE]) / 3]
     moments = pd.factorize(times.clock_times - offsets)[0]
     apart = _groups(moments, {name: labels_of(sheet, name)[0] for name in found})
@@ -59,17 +59,23 @@ def labels_apart(sheet: Sheet) -> tuple[str, ...]:
     """The leftmost columns that tell all the rows apart."""
     chosen: dict[str, Ints] = {}
     keys = np.zeros(len(sheet.rows), np.int64)
-    for name in sorted(sheet.columns, key=lambda name: not _is_label(sheet, name)):
+    for name in sorted(sheet.columns, key=lambda name: not is_label(sheet, name)):
         codes = labels_of(sheet, name)[0]
         if _groups(keys, chosen | {name: codes}) > _groups(keys, chosen) < len(keys):
-            chosen |= {name: codes} if _is_label(sheet, name) or not chosen else {}
+            chosen |= {name: codes} if is_label(sheet, name) or not chosen else {}
     for name in list(chosen)[:-1]:
         others = {other: codes for other, codes in chosen.items() if other != name}
         chosen = others if _groups(keys, others) == _groups(keys, chosen) else chosen
     return (*chosen,)
 
 
-def _is_label(sheet: Sheet, name: str) -> bool:
+def are_apart(sheet: Sheet, names: Sequence[str]) -> bool:
+    """Whether no two rows have the same labels."""
+    labels = {name: labels_of(sheet, name)[0] for name in names}
+    return bool(names) and _groups(np.zeros(len(sheet.rows), np.int64), labels) == len(sheet.rows)
+
+
+def is_label(sheet: Sheet, name: str) -> bool:
     cells = sheet.columns[name]
     return (is_label_name(name) or not mostly_numbers(cells)) and not holds_times(cells)
 

@@ -36,11 +36,28 @@ def read_row_times(sheet: Sheet, columns: tuple[str, ...]) -> Reading:
     else:
         reading = _choose(_readings(sheet, columns), sheet, first)
         _refuse_wrapped_years(reading, sheet, first)
+    if rest and sheet.times:
+        reading = _carried_over(reading, sheet)
     if reading.dated and reading.offsets is None and any(map(_names_utc, columns)):
         return replace(reading, offsets=np.zeros_like(reading.clock_times), zone=UTC)
     if rest and reading.offsets is None and mostly_numbers(sheet.columns[rest[-1]]):
         return zones.on_the_clock(reading, sheet.options.timezone or sheet.remembered.timezone)
     return reading
+
+
+def _carried_over(reading: Reading, sheet: Sheet) -> Reading:
+    """Months from April to March, or times from 0:30 to 0:00, end in the next year or day."""
+    times, whole = reading.clock_times, sheet.times[0]  # the column of years or days
+    codes = sheet.rows if whole in sheet.labels else distinct(sheet.columns[whole])[0]
+    _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
+    starts, header = firsts[codes], pd.unique(times[codes == codes[0]])
+    if reading.unread.any() or (np.diff(header) < 0).sum() != 1 or header[-1] >= header[0]:
+        return reading
+    unit = "year" if np.ptp(header) > DAY else "day"
+    sheet.notes.append(f"Each {unit} runs on into the next. It is taken to be named for its start.")
+    later = clock.from_instants(times, None) + pd.DateOffset(**{f"{unit}s": 1})
+    carried = np.where(times < times[starts], clock.clock_times(later), times)
+    return replace(reading, clock_times=carried)
 
 
 def _refuse_wrapped_years(reading: Reading, sheet: Sheet, name: str) -> None:
@@ -163,7 +180,9 @@ def _joined(sheet: Sheet, columns: tuple[str, ...], numbers: Floats | None) -> p
     for name in date_parts:
         part = sheet.columns[name].cast(pa.string())
         prefix = "".join(mark for mark, words in _PERIODS.items() if is_called(name, words))
-        part = pc.replace_substring_regex(part, r"^\s*(\d+)(\.0)?\s*$", prefix + r"\1")
+        if sheet.stepwise and columns[1:] == (name,):  # only their order counts, as with weeks
+            prefix = "W"
+        part = pc.replace_substring_regex(part, r"^\s*[MP]?(\d+)(\.0)?\s*$", prefix + r"\1")
         text = pc.binary_join_element_wise(text, part, " ")
     if clock_parts := columns[1 + len(date_parts) :]:
         text = pc.binary_join_element_wise(text, _times_of_day(sheet, clock_parts), " ")
@@ -178,22 +197,26 @@ def _times_of_day(sheet: Sheet, columns: tuple[str, ...]) -> pa.Array:
         texts = pc.replace_substring_regex(pa.array(spellings), r"^(\d\d)(\d\d) ?UTC", r"\1:\2Z")
         return pc.replace_substring_regex(texts, r"^(\d+:\d\d)\s*-\s*\d+:\d\d$", r"\1").take(codes)
     minutes = _numbers(sheet.columns[columns[1]]) if columns[1:] else None
-    if minutes is None and np.nanmin(hours) == 1 and 25 < (periods := np.nanmax(hours)) <= 100:
-        if periods not in (48, 96):
+    lowest, highest = np.nanmin(hours), np.nanmax(hours)
+    numbered = 25 < highest <= 100 if lowest == 1 else lowest == 0 and highest in (47, 95)
+    if minutes is None and numbered:
+        if (periods := highest + 1 - lowest) not in (48, 96):
             raise InputError(
                 f"{quoted(columns[0])} counts up to {periods:.0f} periods a day, not 48 or 96. "
                 "Give the time of day instead, with its UTC offset if clocks change."
             )
-        sheet.notes.append(f"Read period 1 of {quoted(columns[0])} as the one from midnight.")
-        hours = (hours - 1) * 24 / periods
-    elif np.nanmax(hours) > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
-        hours, minutes = np.divmod(np.rint(hours * (1 if np.nanmax(hours) > 25 else 100)), 100)
-    elif np.nanmax(hours) == 25:
+        sheet.notes.append(
+            f"Read period {lowest:.0f} of {quoted(columns[0])} as the one from midnight."
+        )
+        hours = (hours - lowest) * 24 / periods
+    elif highest > 25 or np.any(hours % 1 > 0):  # 1830, or 18.30
+        hours, minutes = np.divmod(np.rint(hours * (1 if highest > 25 else 100)), 100)
+    elif highest == 25:
         raise InputError(
             f"{quoted(columns[0])} counts up to 25 hours a day, as it does when clocks go back. "
             "Give the time of day instead, with its UTC offset or --timezone."
         )
-    elif np.nanmin(hours) >= 1 and np.nanmax(hours) == 24:
+    elif lowest >= 1 and highest == 24:
         sheet.notes.append(f"Read hour 1 of {quoted(columns[0])} as the hour from midnight.")
         hours = hours - 1
     codes, totals = pd.factorize(hours * 60 + (0 if minutes is None else minutes))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from cvaformer.data import vocabulary
 from cvaformer.data.errors import InputError
 from cvaformer.data.reading.cells.numerals import looks_like_number
-from cvaformer.data.reading.cells.periods import period_named, run_of_periods
+from cvaformer.data.reading.cells.periods import FEWEST, period_named, run_of_periods
 from cvaformer.data.reading.cells.sheet import Sheet, matches, unique_names
 from cvaformer.data.text import tidy
 from cvaformer.data.time.dates import looks_like_date
@@ -80,27 +80,46 @@ def _rows(grid: pa.Table, start: int, count: int) -> list[list[str]]:
 
 def _names(head: list[list[str]], header: int, first: int) -> tuple[list[str], list[str]]:
     """Each column's name, and what other rows of the header say to tell it from its namesakes."""
-    names, groups = head[header].copy(), [""] * len(head[0])
-    for row in head[header + 1 : first]:  # as pandas puts the index's name on a row of its own
+    names, groups = head[header], [""] * len(head[0])
+    above, below = head[:header][::-1], head[header + 1 : first]
+    # A merged cell stands beside a blank name with a label under it, or else above that name.
+    if below and any(below[0][1:]):
+        cells = zip(names, _merged(names), below[0], strict=True)
+        names = [left if under else name for name, left, under in cells]
+    if above and sum(map(bool, above[0])) > 2:
+        index = above[0][0] if vocabulary.mentions(above[0][0], vocabulary.TIME) else ""
+        names = [name or over for name, over in zip(names, [index, *above[0][1:]], strict=True)]
+    for row in below:  # as pandas puts the index's name on a row of its own
         if not any(row[1:]) and vocabulary.mentions(row[0], vocabulary.TIME):
-            names[0] = row[0]
+            names = [row[0], *names[1:]]
 
     def apart(labels: list[str]) -> int:
         return len({*zip(names, labels, strict=True)})
 
-    for row in (
-        *head[max(header - 1, 0) : header],
-        *head[header + 1 : first],
-        *head[:header][::-1],
-    ):
-        # A merged cell labels the columns up to the next one.
-        cells: list[str] = list(accumulate(row, lambda left, cell: cell or left))
-        more = [" ".join(filter(None, pair)) for pair in zip(groups, cells, strict=True)]
+    yearless = (
+        [at for at, name in enumerate(names) if _is_part_of_year(name)] if above or below else []
+    )
+    for row in map(_merged, (*above[:1], *below, *above[1:])):
+        years = {at: period_named(row[at]) for at in yearless}
+        dated = {at: year.text for at, year in years.items() if year and year.grain == "year"}
+        if len(dated) == len(yearless) >= FEWEST:
+            names = [f"{dated[at]} {n}" if at in dated else n for at, n in enumerate(names)]
+            yearless = []
+        more = [" ".join(filter(None, pair)) for pair in zip(groups, row, strict=True)]
         groups = more if apart(more) > apart(groups) else groups
-    if (months := run_of_periods(names)) and all(groups[at][:4].isdigit() for at in months):
-        # Months under their years, of which some occur only once.
-        names = [f"{groups[at]} {name}" if at in months else name for at, name in enumerate(names)]
     return names, groups
+
+
+def _is_part_of_year(name: str) -> bool:
+    period, weekly = period_named(name), vocabulary.mentions(name, vocabulary.WEEK | {"w"})
+    return bool(
+        period and (period.kind in ("month", "quarter") or (period.kind == "step" and weekly))
+    )
+
+
+def _merged(row: list[str]) -> list[str]:
+    """A merged cell labels the columns up to the next one."""
+    return list(accumulate(row, lambda left, cell: cell or left))
 
 
 def _second_table(grid: pa.Table) -> tuple[int, int] | None:
@@ -111,25 +130,41 @@ def _second_table(grid: pa.Table) -> tuple[int, int] | None:
         blank = blank[np.asarray(pc.less(pc.binary_length(cells), 2).fill_null(True), bool)]
         if not len(blank):
             return None
-    blank = blank[(np.diff(blank, prepend=-1) > _SHORTEST_TABLE) & (blank < len(grid) - 2)]
-    for end in blank[:50].tolist():
-        above, (empty, *below) = (
-            _rows(grid, end - _SHORTEST_TABLE, _SHORTEST_TABLE),
-            _rows(grid, end, 12),
-        )
-        keys = [at for at, cells in enumerate(zip(*above, strict=True)) if _are_times(cells)]
-        kinds = [{*map(_kind, row[:30])} - {"empty"} for row in below]
-        data = next((at for at, each in enumerate(kinds) if "number" in each), 0)
-        if any(empty) or not keys or not data or not any(below[data - 1][1:]):
+    head = _rows(grid, 0, HEAD_ROWS)
+    across = next((at for at, row in enumerate(head[:20]) if _dates_along(row)), len(grid))
+    long = np.diff(blank, prepend=-1) > _SHORTEST_TABLE
+    for end in blank[(long | (blank > across + 1)) & (blank < len(grid) - 2)][:50].tolist():
+        empty, *below = _rows(grid, end, 12)
+        if any(empty):
             continue
-        key, same = below[data][keys[0]], below[data - 1] in _rows(grid, 0, min(end, HEAD_ROWS))
-        alike = abs(len(key) - len(above[-1][keys[0]])) < 2 and _kind(key) == _kind(
-            above[-1][keys[0]]
-        )
-        again = pc.index(grid.column(keys[0])[:end], key).as_py() >= 0
-        if not alike or (again and not same):
-            return end, end + data
+        again = [at for at, row in enumerate(below[:3], 1) if end > across and _dates_along(row)]
+        if again and any(map(looks_like_number, head[across + 1] + head[across + 2])):
+            return end, end + again[0]
+        if end >= _SHORTEST_TABLE and (header := _other_header(grid[:end], below)):
+            return end, end + header
     return None
+
+
+def _other_header(grid: pa.Table, below: list[list[str]]) -> int | None:
+    """Which of the rows below, from 1, heads data that does not continue the grid's times."""
+    above = _rows(grid, len(grid) - _SHORTEST_TABLE, _SHORTEST_TABLE)
+    keys = [at for at, cells in enumerate(zip(*above, strict=True)) if _are_times(cells)]
+    data = next((at for at, row in enumerate(below) if "number" in map(_kind, row[:30])), 0)
+    if not keys or not data or not any(below[data - 1][1:]):
+        return None
+    last, key = above[-1][keys[0]], below[data][keys[0]]
+    alike = abs(len(key) - len(last)) < 2 and _kind(key) == _kind(last)
+    repeats = pc.index(grid.column(keys[0]), key).as_py() >= 0
+    renamed = below[data - 1] not in _rows(grid, 0, HEAD_ROWS)
+    return data if not alike or (repeats and renamed) else None
+
+
+def _dates_along(row: list[str]) -> bool:
+    """Whether a row holds dates or years in turn, and no other numbers."""
+    run = run_of_periods(row)
+    years = [int(each.text) for each in run.values() if each.grain == "year"]
+    dated = {each.kind for each in run.values()} == {"date"} and np.all(abs(np.diff(years)) == 1)
+    return bool(dated) and all(at in run for at, cell in enumerate(row) if looks_like_number(cell))
 
 
 def _are_times(cells: Sequence[str]) -> bool:
@@ -144,21 +179,31 @@ def _as_words(head: list[list[str]], kinds: list[dict[int, Kind]]) -> None:
         timed = [place for place, kind in kinds[at].items() if kind in ("number", "date")]
         if len(timed) < 2:
             continue
-        run, under = run_of_periods(row), [kinds[at + 1][place] for place in timed]
-        cells = [row[place] for place in timed]
-        over_words = {*under} == {"text"} and all(map(period_named, cells))
-        years = [int(each.text) for each in run.values() if each.text.isdecimal()]
-        steps = np.abs(np.diff(years))
-        even = not years or (len(years) > 3 - (min(years) > 1700) and 0 < steps.max() <= 10)
-        even &= not years or len({*np.sign(np.diff(years)).tolist()} - {0}) == 1
-        named = (
-            at > 0 and sum(map(bool, head[at - 1])) >= sum(map(bool, row)) and years[:1] < [1700]
-        )
-        whole = {*timed} <= run.keys() and even and "date" not in under and not (named and years)
+        under = {kinds[at + 1][place] for place in timed}
+        periods = all(period_named(row[place]) for place in timed)
+        numbered = under == {"date"} and {kinds[at][place] for place in timed} == {"number"}
+        over_words = periods and (under == {"text"} or numbered)
+        whole = periods and "date" not in under and _is_a_run(row, timed, head[at - 1 : at])
         if over_words or whole:
             kinds[at] = {place: "text" if place in timed else k for place, k in kinds[at].items()}
         if len(timed) > 2 and not over_words:
             return
+
+
+def _is_a_run(row: list[str], timed: list[int], above: list[list[str]]) -> bool:
+    """Whether those cells are times in turn. A few numbers may be so by chance."""
+    run = run_of_periods(row)
+    kinds = {period.kind for at in timed if (period := period_named(row[at]))}
+    if not run or kinds != {run[min(run)].kind}:
+        return False
+    if not (numbers := [int(each.text) for each in run.values() if each.text.isdecimal()]):
+        return True
+    if not 1700 < min(numbers) < 10_000:  # no years
+        named = any(sum(map(bool, each)) >= sum(map(bool, row)) for each in above)
+        if named or len(numbers) <= 3:
+            return False
+    steps, longest = np.diff(numbers), 10 if max(numbers) < 10_000 else 202401 - 202312
+    return bool(np.abs(steps).max() <= longest) and len({*np.sign(steps).tolist()} - {0}) == 1
 
 
 def _locate(head: list[list[str]]) -> tuple[int | None, int]:
