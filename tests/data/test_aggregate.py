@@ -142,3 +142,9 @@ def test_short_saturdays_lack_no_readings():
 def test_rows_in_closed_steps_get_advice_that_works():
     with pytest.raises(InputError, match="train with --freq D"):
         combined(orders(), freq="B")
+
+
+def test_a_known_price_does_not_show_the_days_with_no_sale():
+    options = TableOptions(id="item", freq="D", aggregate="units=sum,price=mean")
+    table = read_table(orders(), options, known=["price"])
+    assert ((table.values[:, 0] == 0).any(), np.isnan(table.values).any()) == (True, False)

@@ -243,3 +243,12 @@ def test_limits_are_checked_before_memory_is_spent(source, flags, message):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_weekdays_are_not_taken_for_variables():
+    weeks = pd.date_range("2024-01-01", periods=9, freq="7D")
+    frame = pd.DataFrame(
+        np.arange(45).reshape(9, 5) / 7, weeks, ["Mon", "Tue", "Wed", "Thu", "Fri"]
+    )
+    with pytest.raises(InputError, match="which are times"):
+        read_table(frame)

@@ -43,7 +43,12 @@ def read_any_table(
     if known and options.until:  # only now is it clear which later rows hold the known future
         ahead = KnownAhead(known, table.frequency, max(horizon, 1))
         table = read_table(
-            source, options, variables=table.variables, remembered=table.options, ahead=ahead
+            source,
+            options,
+            variables=table.variables,
+            remembered=table.options,
+            known=known,
+            ahead=ahead,
         )
     return table, targets, known, horizon
 
@@ -66,6 +71,7 @@ class TrainedReader(NamedTuple):
             options or TableOptions(),
             variables=self.variables,
             remembered=self.remembered,
+            known=self.known,
             static=self.static,
             ahead=ahead if self.known else None,
         )

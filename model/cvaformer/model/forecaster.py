@@ -199,9 +199,10 @@ class Forecaster:
         asked = Asked.of(AnomalyArguments, arguments)
         if not self.checkpoint.manifest.trained:
             return anomalies_untrained(table, asked, self.pipeline.check)
+        targets = self.chosen_targets(asked.targets)
         _, rows = self.with_table(table, asked, some_targets=True)
         found = find_anomalies(rows, self.layout, self.pipeline, asked, self.pipeline.check)
-        chosen = found.frame["variable"].isin(self.chosen_targets(asked.targets))
+        chosen = found.frame["variable"].isin(targets)
         return replace(found, frame=found.frame[chosen].reset_index(drop=True))
 
     def chosen_targets(self, names: Sequence[str] | None) -> list[str]:

@@ -109,7 +109,12 @@ def train(
         )
         remembered = parent.manifest.table_options
         rows = read_table(
-            table, options, variables=old.given.variables, remembered=remembered, static=static
+            table,
+            options,
+            variables=old.given.variables,
+            remembered=remembered,
+            known=known,
+            static=static,
         )
     else:
         if horizon is None:

@@ -89,7 +89,7 @@ def read_table(
     missing = mask_all_sentinels(rows, settled.missing or (), sheet.notes, lone=variables is None)
     absent = options.absent or past.absent
     if rules:
-        rows, frequency, events = combine_rows(sheet, rows, rules)
+        rows, frequency, events = combine_rows(sheet, rows, rules, [*known, *texts])
         placement = place(rows.times, rows.series, frequency, sparse=True)
         gaps, absent = None, "zero" if events else absent
     else:

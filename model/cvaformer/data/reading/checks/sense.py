@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from cvaformer.data import vocabulary
 from cvaformer.data.errors import InputError
@@ -17,10 +18,15 @@ _LEAST_FILL = 0.2
 
 
 def refuse_times_as_names(sheet: Sheet, variables: Sequence[str]) -> None:
-    run = run_of_periods(variables)
+    run: dict[int, Any] = run_of_periods(variables)
     kinds = {each.kind for each in run.values()} & {"date", "month", "time of day"}
+    days = [at for at, name in enumerate(variables) if vocabulary.is_called(name, vocabulary.DAYS)]
+    if len(days) > 4 or [*variables] == [*map(str, range(1, 32))]:
+        kinds, run = {"day"}, dict.fromkeys(days or range(31))
     if kinds and 2 * len(run) > len(variables) and sheet.options.header != "names":
-        cure = "--header times if each row is a series" if "date" in kinds else "keep only one kind"
+        cure = (
+            "--header times if each row is a series" if "date" in kinds else "one row for each time"
+        )
         raise InputError(
             f"The variables would be {listed([variables[at] for at in run], 3)}, which are times, "
             f"and the rows have times too. Give --header names if that is meant, or {cure}."

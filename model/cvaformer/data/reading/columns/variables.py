@@ -52,7 +52,7 @@ def choose_variables(
                 columns[name] = reader.read_known(name) if name in known else reader.require(name)
             elif name in reader.sheet.labels and mostly_numbers(cells):
                 ignored[name] = "is not under a time"
-            elif reader.sheet.aggregation and is_label_name(name):
+            elif reader.sheet.aggregation and (is_label_name(name) or name.endswith(("No", "_no"))):
                 ignored[name] = "is a label"
             elif not mostly_numbers(cells):
                 text = f"holds text, such as {listed(sample_text(cells)[:1])}"

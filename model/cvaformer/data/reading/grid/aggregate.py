@@ -24,10 +24,12 @@ _STRAY = 0.05  # of a usual period's rows: so few beyond the others are late ret
 _SAMPLE = 200_000
 
 
-def combine_rows(sheet: Sheet, rows: Rows, rules: list[str]) -> tuple[Rows, Frequency, bool]:
+def combine_rows(
+    sheet: Sheet, rows: Rows, rules: list[str], drivers: list[str]
+) -> tuple[Rows, Frequency, bool]:
     """A row for every step of each series, the frequency, and whether no row means none.
 
-    `rules` has one for each variable.
+    `rules` has one for each variable, and `drivers` are those that are known ahead.
     """
     frequency = sheet.frequency or _own_frequency(rows)
     periods = Periods(frequency, rows.times)
@@ -57,6 +59,9 @@ def combine_rows(sheet: Sheet, rows: Rows, rules: list[str]) -> tuple[Rows, Freq
             continue
         if rule == "sum" and events:
             values[(counts == 0) & (number <= ends[-1]), at] = 0
+        elif events and rows.variables[at] in drivers:  # a gap would say that nothing was sold
+            own = pd.Series(values[:, at]).groupby(series).ffill()
+            values[:, at] = own.where(number <= ends[-1])
         elif rule == "sum" and reading_step:
             spans = np.diff(periods.start(np.arange(number.min(), number.max() + 2)))
             usual = counts / spans[number - number.min()]
