@@ -29,7 +29,7 @@ async function call(path, { query = {}, body, accept = "application/json", signa
   if (response.ok) return accept.endsWith("json") ? response.json() : response.blob();
   if (response.status === 401) element("key-form").hidden = false;
   const answer = await response.json().catch(() => null);
-  throw new Error(answer?.error?.message ?? `The service answered ${response.status}.`);
+  throw new Error(answer?.error?.message ?? `The service answered ${response.status}.`, { cause: response.status });
 }
 
 /** Runs `task`, and shows what goes wrong. */
@@ -106,7 +106,7 @@ async function forecast() {
   const include = totals ? "history" : "history,members,branches";
   const answer = await call("forecast/table", { query: { ...query, include }, body, signal }).catch((error) => {
     const other = state.file && model.trained && state.models.some((each) => each.name === UNTRAINED);
-    if (other) error.message += " To forecast any table, choose the model None.";
+    if (other && error.cause === 422) error.message += " To forecast any table, choose the model None.";
     throw error;
   });
   state.shown = { model, query, body, answer, totals };
