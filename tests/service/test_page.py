@@ -71,6 +71,26 @@ def test_from_the_key_to_the_download(page, keyed, site, tmp_path):
     assert ("--data-binary '@it'\\''s.csv'" in command, "k3y" in command) == (True, False)
 
 
+def test_flags_for_anomalies_and_a_forecast_that_is_replaced(page, keyed, site, tmp_path):
+    page.goto(keyed.url)
+    page.fill("#key", "k3y")
+    page.click("text=Use key")
+    expect(page.locator("#results")).to_be_visible()
+    when = site.index[-30]
+    site.assign(load=site["load"] + 300 * (site.index == when)).to_csv(tmp_path / "site.csv")
+    page.fill("#flags", f"--level 0.9999 --since {site.index[-60]:%Y-%m-%d}")
+    page.set_input_files("#file", tmp_path / "site.csv")
+    messages = page.evaluate("""async () => {
+        document.getElementById("form").requestSubmit();
+        document.getElementById("form").requestSubmit();
+        await new Promise((done) => setTimeout(done));
+        return document.querySelectorAll("#messages .error").length;
+    }""")
+    assert messages == 0
+    expect(page.locator("#anomalies-note")).to_contain_text("1 since")
+    expect(page.locator("#anomalies-list td").first).to_have_text(f"{when:%Y-%m-%d %H:%M}")
+
+
 def test_the_schema_shows_with_no_other_host(page, keyed):
     page.goto(f"{keyed.url}/docs")
     expect(page.locator(".opblock-summary-path", has_text="/explain/table")).to_be_visible()

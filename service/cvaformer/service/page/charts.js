@@ -12,7 +12,7 @@ const MOST_SOURCES = 6;
 
 const column = (rows, name) => rows.map((row) => row[name]);
 const colour = (place) => PALETTE[place % PALETTE.length];
-const written = (time) => String(time).replace("T", " ").replace(/(\d:\d\d):00($|[+-].*)/, "$1");
+export const written = (time) => String(time).replace("T", " ").replace(/(\d:\d\d):00($|[+-].*)/, "$1");
 
 function line(label, data, color, more = {}) {
   const pointRadius = data.filter((value) => value != null).length < 3 ? 3 : 0;

@@ -1,10 +1,12 @@
 // Names and messages reach the page through textContent and the canvas alone, so they stay text.
 
-import { clear, drawAnomalies, drawExplanation, drawForecast, drawMembers } from "./charts.js";
+import { clear, drawAnomalies, drawExplanation, drawForecast, drawMembers, written } from "./charts.js";
 
 const UNTRAINED = "pretrained";
 const UNTRAINED_HORIZON = 14;
 const NOT_FOR_EXPLAIN = ["quantiles", "total_by", "total_over"];
+const FOR_ANOMALIES = ["level", "since"];
+const MOST_LISTED = 10;
 const MOST_IDS = 2000;
 
 const element = (id) => document.getElementById(id);
@@ -98,7 +100,8 @@ async function forecast() {
   element("results").hidden = true;
   say(["Forecasting…"], "busy");
   const horizon = element("horizon").value;
-  const query = { model: model.name, ...(horizon && { horizon }), ...typedFlags() };
+  const flags = typedFlags();
+  const query = { model: model.name, ...(horizon && { horizon }), ...without(flags, FOR_ANOMALIES) };
   query.quantiles = [query.quantiles, "0.1,0.9"].filter(Boolean).join(",");
   const path = `models/${encodeURIComponent(model.name)}/example`;
   const body = state.file ?? (await call(path, { accept: "text/csv", signal }));
@@ -109,7 +112,7 @@ async function forecast() {
     if (other && error.cause === 422) error.message += " To forecast any table, choose the model None.";
     throw error;
   });
-  state.shown = { model, query, body, answer, totals };
+  state.shown = { model, flags, query, body, answer, totals, answers: new Map() };
   say([...answer.failures, ...answer.warnings]);
   const distinct = (name) => [...new Set(answer.rows.map((row) => row[name]))];
   element("id-label").hidden = !("id" in answer.rows[0]);
@@ -122,40 +125,62 @@ async function forecast() {
 
 async function showSeries() {
   const signal = restart();
-  const { model, query, body, answer, totals } = state.shown;
+  const { model, flags, query, body, answer, totals, answers } = state.shown;
   const [id, variable] = [element("id").value, element("variable").value];
   const own = (rows) => rows.filter((row) => row.variable === variable && (row.id ?? "") === id);
   drawForecast("total_over" in query ? [] : own(answer.history), own(answer.rows));
+  for (const name of ["members", "explanation", "anomalies"]) element(name).closest("section").hidden = totals;
+  if (totals) return;
+  element("members").closest("section").hidden = !model.trained;
   drawMembers(own(answer.rows), model.parts);
-  element("members-note").textContent = "Each member's own forecast and its weight. Click a name to show or hide it.";
 
   const asked = { ...without(query, NOT_FOR_EXPLAIN), ...(id && { ids: csvCell(id) }) };
   if (model.trained) asked.targets = csvCell(variable);
   const panel = async (name, path, more, show) => {
     const note = element(`${name}-note`);
     clear(name);
-    note.textContent = totals ? "This is for single series, not totals." : "Working…";
-    if (totals) return;
+    note.textContent = "Working…";
     try {
-      note.textContent = show(await call(path, { query: more, body, signal }));
+      // With no model, one answer holds every variable, and it may have taken a minute.
+      const key = JSON.stringify([path, more]);
+      if (!answers.has(key)) answers.set(key, await call(path, { query: more, body, signal }));
+      const found = answers.get(key);
+      note.textContent = [show(found), ...found.warnings.filter((text) => !answer.warnings.includes(text))].join(" ");
     } catch (error) {
       if (error.name !== "AbortError") note.textContent = error.message;
     }
   };
   // A model forecasts only the rows that are shown, since each stretch of them costs a forecast.
   const recent = own(answer.history).slice(-Math.max(200, 8 * model.horizon * model.trained));
-  const since = model.trained && recent.length ? { since: recent[0].timestamp } : {};
+  const since = flags.since ?? (model.trained ? recent[0]?.timestamp : null);
+  const searched = { ...without(asked, ["horizon"]), ...(since && { since }), ...(flags.level && { level: flags.level }) };
+  listAnomalies([]);
   await Promise.all([
     panel("explanation", "explain/table", asked, (found) => (drawExplanation(own(found.rows))
       ? "What each source adds to the forecast, against its usual values."
       : "This forecast comes from the variable's own history alone.")),
-    panel("anomalies", "anomalies/table", { ...without(asked, ["horizon"]), ...since, include: "history" }, (found) => {
-      const history = own(found.history).filter((row) => !(row.timestamp < since.since));
-      const rows = own(found.rows).filter((row) => row.timestamp >= history[0].timestamp);
+    panel("anomalies", "anomalies/table", { ...searched, include: "history" }, (found) => {
+      const read = own(found.history).filter((row) => flags.since || !(row.timestamp < since));
+      const history = read.slice(0, read.findLastIndex((row) => row.actual != null) + 1);
+      const rows = own(found.rows);
+      const earlier = rows.filter((row) => row.timestamp < history[0]?.timestamp).length;
       drawAnomalies(history, rows);
-      return `${rows.length || "None"} in the latest ${history.length} rows.`;
+      listAnomalies(rows);
+      if (flags.since) return `${rows.length || "None"} since ${since}.`;
+      return `${rows.length - earlier || "None"} in the latest ${history.length} rows${earlier ? `, and ${earlier} before them` : ""}.`;
     }),
   ]);
+}
+
+function listAnomalies(rows) {
+  const table = element("anomalies-list");
+  const number = (value) => value?.toLocaleString("en", { maximumSignificantDigits: 5 });
+  table.hidden = !rows.length;
+  table.tBodies[0].replaceChildren();
+  for (const row of rows.slice(-MOST_LISTED).reverse()) {
+    const line = table.tBodies[0].insertRow();
+    for (const text of [written(row.timestamp), number(row.actual), number(row.expected)]) line.insertCell().textContent = text;
+  }
 }
 
 const csvCell = (text) => `"${text.replaceAll('"', '""')}"`;
