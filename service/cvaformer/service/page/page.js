@@ -81,7 +81,7 @@ async function chooseModel() {
   const model = chosenModel();
   element("horizon").value = model.trained ? model.horizon : UNTRAINED_HORIZON;
   element("about").textContent = model.trained
-    ? `Reads ${model.lookback} rows of ${model.variables.slice(0, 12).join(", ")} at steps of ${model.frequency}.`
+    ? `Reads ${model.lookback} rows of ${model.variables.slice(0, 12).join(", ")} at frequency ${model.frequency}.`
     : "Takes any table.";
   await forecast();
 }
@@ -90,6 +90,7 @@ async function chooseFile(file) {
   if (!file) return;
   state.file = file;
   element("file-name").textContent = file.name;
+  element("hint").textContent = "Drop another table here, or choose one.";
   await forecast();
 }
 
@@ -205,8 +206,10 @@ async function download() {
 
 async function copy() {
   // The clipboard is open only to https and localhost. Elsewhere the text is left selected.
-  getSelection().selectAllChildren(element("curl"));
-  if (!navigator.clipboard) return element("curl").scrollIntoView();
+  if (!navigator.clipboard) {
+    getSelection().selectAllChildren(element("curl"));
+    return element("curl").scrollIntoView();
+  }
   await navigator.clipboard.writeText(element("curl").textContent);
   element("copy").textContent = "Copied";
   return setTimeout(() => { element("copy").textContent = "Copy curl"; }, 1500);
