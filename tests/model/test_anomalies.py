@@ -81,3 +81,10 @@ def test_since_and_level_are_checked():
         search(load(), since="2025")
     with pytest.raises(InputError, match="level"):
         search(load(), level=99.9)
+
+
+def test_a_fault_soon_after_another_is_reported_and_a_new_season_upsets_nothing():
+    values = load()
+    values.iloc[[150, 180]] += 60
+    found = search(values)
+    assert HOURS.get_indexer(found["timestamp"]).tolist() == [150, 180]

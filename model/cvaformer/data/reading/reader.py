@@ -80,7 +80,9 @@ def read_table(
     layout.check_frequency(sheet)
     sheet = with_count(turned(sheet))
     kept, texts = ([*filter(None, map(sheet.find, names))] for names in ([*keep, *known], known))
-    wanted = _Wanted(variables, kept, texts, sheet.require(static, "--static"))
+    wanted = _Wanted(
+        variables, kept, texts, sheet.require(static, "The model" if remembered else "--static")
+    )
     rows, settled, ignored, rules, attributes = _read_rows(sheet, wanted)
     rows = totals.without_summed_last_row(rows, sheet.notes)
     if options.until:

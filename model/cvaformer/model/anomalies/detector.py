@@ -17,11 +17,14 @@ SMOOTHING = np.array([0.15, 0.05, 0.15])[:, None]  # of the departure, the wobbl
 LARGEST_ERROR = 8.0  # in usual errors, that is learned from
 FIRST_ERRORS = 5  # that make a usual one
 BOTH = 0.3  # of its limit, that an error must reach for a surprise to count
+LEAST_SURPRISE = 5.0
 PATIENCE = 2  # rows that are kept out, before a change is taken for a new level
 SETTLING = 8  # rows after that, which are learned from whatever they hold
 SHORT_RUN = 2  # equal values, by which a run must pass its limit
-QUIET_ROWS, LARGER = 48, 1.5  # so soon after a report, only an error this much larger is another
+# Rows after a report in which a sudden fault, and a gradual one, are taken for the same.
+SHARP_ROWS, QUIET_ROWS = 12, 48
 SLOW_FROM = 24  # rows, before which the smoothed signs have not settled
+FIRST_SEASON = 52  # rows, at most
 REFIT_ROWS = 32
 
 
@@ -74,26 +77,37 @@ class Detector:
             [surprise, error, *runs, np.abs(departure), wobble, values, -values, mean, -mean]
         )
         signs[:, ~present] = np.nan
+        if self._row <= min(self._by_phase.shape[1], FIRST_SEASON):  # nothing can be forecast yet
+            signs[:RUN] = np.nan
         if hints.size:
             signs[EXTREMES] = signs[:, self.forecast.untried(hints)] = np.nan
         signs[DEPARTURE:] = signs[DEPARTURE:] if self._row >= SLOW_FROM else np.nan
         limits = self._tails.limits
-        rare = signs > limits
-        rare[RUN : ZEROS + 1] &= runs > limits[RUN : ZEROS + 1] + SHORT_RUN
+        rare = (signs > limits) & np.isfinite(limits[ERROR])
+        rare[RUN] &= runs[0] > limits[RUN] + SHORT_RUN
+        rare[ZEROS] &= runs[1] > 1.5 * limits[ZEROS] + SHORT_RUN
+        # A series that grows sets records all the time, while keeping to its usual course.
+        rare[EXTREMES] &= (signs[DEPARTURE] > 2 * self._tails.means[DEPARTURE]) | (
+            error > 3 * usual
+        )
         reach = np.fmin(limits[ERROR], np.maximum(usual * limits[SURPRISE], BOTH * limits[ERROR]))
-        rare[SURPRISE] &= error > reach
+        reach = np.maximum(reach, LEAST_SURPRISE * usual)  # errors grow with a series that does
+        rare[:RUN] &= error > reach
 
         # A fault lasts while its value is held. Any other is a spike at first, and then a level.
         far, held = (
             rare[SURPRISE] | rare[ERROR],
             repeats & (self._in_fault | rare[RUN] | rare[ZEROS]),
         )
-        new_level = far & ~held & (self._unseen >= PATIENCE)
+        stays = self._in_fault & (np.abs(values - self._previous) < sizes / 2)
+        new_level = ~held & np.where(
+            far, self._unseen >= PATIENCE, stays & (self._unseen <= PATIENCE)
+        )
         kept_out = held | (far & ~new_level & (self._row > self._shifted_at + SETTLING))
         reported, scores = rare.any(axis=0) & ~self._in_fault, None
         if reported.any():
             scores = np.where(rare, self._tails.scores(signs), 0).max(axis=0)
-            self._report_once(reported, np.nan_to_num(sizes))
+            self._report_once(reported, far | held, np.nan_to_num(sizes))
         if new_level.any():
             self.forecast.shift(new_level, errors)
             smoothed[0, new_level], self._shifted_at[new_level] = 0, self._row
@@ -111,12 +125,14 @@ class Detector:
         self._previous, self._row = np.where(present, values, self._previous), self._row + 1
         return Verdict(reported, kept_out, expected, reach * widening, scores)
 
-    def _report_once(self, reported: Bools, sizes: Floats) -> None:
+    def _report_once(self, reported: Bools, sharp: Bools, sizes: Floats) -> None:
         """Take out of `reported` what only carries on an earlier report."""
-        recent = self._row - self._reported_at <= QUIET_ROWS
-        self._reported_at[reported] = self._row
-        reported &= ~recent | (sizes > LARGER * self._reported_size)
-        self._reported_size[reported] = np.maximum(sizes, self._tails.limits[ERROR] / 2)[reported]
+        since = self._row - self._reported_at
+        self._reported_at[reported & ~(sharp & (since <= SHARP_ROWS))] = self._row
+        reported &= (since > np.where(sharp, SHARP_ROWS, QUIET_ROWS)) | (
+            sharp & (sizes > 2 * self._reported_size)
+        )
+        self._reported_size[reported] = sizes[reported]
 
     def _usual_error(self) -> Floats:
         own = self._by_phase[:, self._row % self._by_phase.shape[1]]

@@ -127,7 +127,7 @@ class _Search:
                 floor = np.where(lowest >= 0, 0, -np.inf)
                 expected, reach = np.maximum(verdict.expected, floor), verdict.reach
                 series, target = np.divmod(np.arange(cells), targets)
-                ends = np.maximum(verdict.expected - reach, floor), verdict.expected + reach
+                ends = np.maximum(verdict.expected - reach, floor), expected + reach
                 report = [rows[series], target, actual, expected, *ends, verdict.scores]
                 yield np.column_stack(report)[verdict.reported]
             lowest = np.fmin(lowest, actual)

@@ -6,6 +6,8 @@ from cvaformer.data.arrays import Floats
 
 FEWEST_ROWS = 8
 DOUBT = 6  # rows. With this many, a limit is twice as far
+FIRST_FAULTS, COMMON = 4, 0.003  # what comes more often than that is part of the series
+YOUNG_ROWS = 300
 LONGEST_MEMORY = 5000  # rows
 FADING = 0.1  # of a record, in as many rows as there have been
 ABOVE_MEAN = 0.4  # the chance of a sign above its mean
@@ -28,6 +30,8 @@ class Tails:
         self._rarity = np.log(ABOVE_MEAN * SIGNS_AT_ONCE / (1 - level))
         self._scales = self.limits = np.full(shape, np.inf)
         self._latest: list[Floats] = []
+        self._faults, self._rows = np.zeros(shape), 0
+        self._young: list[Floats] = []
         self._waiting: list[Floats] = []
 
     def add(self, signs: Floats) -> None:
@@ -42,7 +46,14 @@ class Tails:
         # A fault must not hide the next one, unless the series is given to spikes.
         counted = self._records + reach * (self._creep + (reach / (SPIKY * self.means)) ** 4)
         faults = (counted == counted) & (reach > 0) & (np.array(ripe) > self.limits)
+        self._faults += faults.any(axis=0)
+        self._rows += len(ripe)
+        faults &= self._faults <= FIRST_FAULTS + COMMON * self._rows
         signs = np.where(faults, np.minimum(ripe, counted), ripe)
+        if len(self._young) < YOUNG_ROWS:  # the first errors are of a forecast that knew nothing
+            self._young += [*signs]
+            signs = np.array(self._young[len(self._young) * 2 // 5 :])
+            self.means, self._records, self._counts = np.zeros((3, *self.means.shape))
         new, first = (signs == signs).sum(axis=0), self._counts == 0
         self._counts += new
         rows = self._counts.clip(1, LONGEST_MEMORY)

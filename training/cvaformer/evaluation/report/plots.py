@@ -125,6 +125,8 @@ def _panels(
             panel.set_title(short(": ".join(key)))
             yield panel, key
         if len(keys) > len(axes):
-            figure.supxlabel(f"{len(axes)} of {len(keys):,} series. Choose with --ids.", size=9)
+            figure.supxlabel(
+                f"{len(axes)} of {len(keys):,} series. Choose with --ids or --targets.", size=9
+            )
         add_legend(figure)
         figure.savefig(path, dpi=110)
