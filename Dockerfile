@@ -1,5 +1,5 @@
 # Targets: serve (the default; CPU, no torch), serve-gpu (CUDA, no torch) and train.
-ARG PYTHON_IMAGE=python:3.11-slim
+ARG PYTHON_IMAGE=python:3.14-slim
 
 FROM ${PYTHON_IMAGE} AS base
 # GKE mounts the GPU's driver in /usr/local/nvidia, and leaves the search path to the image.

@@ -1,8 +1,10 @@
-# Needs only make and Python 3.11 or later. Everything is installed in .venv.
+# Needs only make and the Python of .python-version: ONNX Runtime has no build for a later one yet.
+# Everything is installed in .venv.
 
-NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && break; done)
+VERSION := $(shell cat .python-version)
+IS_IT = -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))'
+PYTHON ?= $(shell for python in python$(VERSION) python3; do \
+	$$python $(IS_IT) 2>/dev/null && echo $$python && break; done)
 # On Linux the usual torch brings gigabytes of CUDA. With no GPU, this is a smaller download:
 #   make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
@@ -43,11 +45,11 @@ lint: install
 # Run after changing dependencies; needs uv. Pins move only if they must, or with UPGRADE=1.
 pins:
 	uv pip compile pyproject.toml --group dev --group benchmark --group serve --group serve-gpu \
-		--universal --python-version 3.11 --fork-strategy fewest $(if $(UPGRADE),--upgrade) \
+		--universal --python-version $(VERSION) --fork-strategy fewest $(if $(UPGRADE),--upgrade) \
 		--no-header --no-annotate --quiet --output-file constraints.txt
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error Python 3.11 or later was not found. Name it: make PYTHON=/path/to/python)) -m venv .venv
+	$(or $(PYTHON),$(error Python $(VERSION) was not found. Name it: make PYTHON=/path/to/python)) -m venv .venv
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --quiet 'pip>=25.1'

@@ -35,7 +35,7 @@ def many_ids(checkpoint: Checkpoint, count: int) -> pd.DataFrame:
     return table.assign(series=pd.Index([f"id {n}" for n in range(count)]).repeat(len(one)))
 
 
-def best_time(run: Callable[[], Result], repeats: int) -> tuple[float, Result]:
+def best_time[Result](run: Callable[[], Result], repeats: int) -> tuple[float, Result]:
     times = []
     for _ in range(repeats):
         started = time.perf_counter()

@@ -15,6 +15,7 @@ from cvaformer.model import Forecaster, untrained
 from cvaformer.model.checkpoints.store import ModelStore
 from cvaformer.model.members.pretrained import HUB_SOURCE
 from cvaformer.model.quantiles import LEVELS
+from tests.model.test_engines import ONNX_CUDA
 from tests.servers import running_server
 from tests.tiny import skip_export, train_tiny
 
@@ -33,6 +34,14 @@ def rows(site):
     frame.iloc[200:, frame.columns != "temperature"] = np.nan
     frame.iloc[30:70, 0] = np.nan
     return frame
+
+
+@pytest.mark.skipif(not ONNX_CUDA, reason="no CUDA")
+def test_cuda_gives_the_cpus_forecast(pretrained, rows):
+    both = (pretrained, Forecaster.pretrained(device="cuda"))
+    cpu, cuda = (each.forecasts(rows, horizon=20, known=KNOWN).frame["forecast"] for each in both)
+    assert both[1].ensemble.engines[0].device == "cuda"
+    np.testing.assert_allclose(cuda, cpu, atol=1e-3 * cpu.std())
 
 
 def by_its_own_pipeline(pipeline, rows):

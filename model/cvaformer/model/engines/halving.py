@@ -17,7 +17,7 @@ Items = TypeVar("Items", bound=Batch)
 Result = TypeVar("Result")
 
 
-def run_in_halves(
+def run_in_halves[Items: Batch, Result](
     run: Callable[[Items], Sequence[Result]],
     items: Items,
     failed_alone: Callable[[Exception], Result] | None = None,

@@ -89,7 +89,7 @@ def _read(config: Config) -> dict[str, Any]:
         raise InputError(f"Cannot read the settings in {config}: {error}") from error
 
 
-def _checked(settings: type[Settings], values: dict[str, Any]) -> Settings:
+def _checked[Settings: Record](settings: type[Settings], values: dict[str, Any]) -> Settings:
     try:
         return settings.model_validate(values)
     except ValidationError as error:

@@ -19,7 +19,7 @@ from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
 Network = TypeVar("Network", CVAformer, SELLM)
 
 
-def start_network(
+def start_network[Network: (CVAformer, SELLM)](
     network_type: type[Network],
     layout: Layout,
     settings: NetworkSettings,
