@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,8 +21,6 @@ from cvaformer.data.table import Table
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.service.registry.example import example_request
-
-Result = TypeVar("Result")
 
 
 def many_ids(checkpoint: Checkpoint, count: int) -> pd.DataFrame:

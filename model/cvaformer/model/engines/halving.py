@@ -4,17 +4,13 @@ Any failure is tried again in halves, since each engine reports a lack of memory
 """
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 
 class Batch(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: slice, /) -> Self: ...
-
-
-Items = TypeVar("Items", bound=Batch)
-Result = TypeVar("Result")
 
 
 def run_in_halves[Items: Batch, Result](

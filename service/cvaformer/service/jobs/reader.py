@@ -10,11 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from subprocess import DEVNULL, PIPE, Popen
-from typing import Any, TypeVar
+from typing import Any
 
 from cvaformer.api.errors import TooLargeError
-
-Result = TypeVar("Result")
 
 IDLE_SECONDS = 300  # after which it ends, and gives its memory back
 POLL_SECONDS = 0.05
@@ -27,7 +25,7 @@ class Reader:
         self._process: Popen[bytes] | None = None
         self._fresh_until = 0.0  # a little before an idle process ends
 
-    def call(
+    def call[Result](
         self, work: Callable[..., Result], arguments: Sequence[Any], check: Callable[[], None]
     ) -> Result:
         """`check` may raise to stop the work."""

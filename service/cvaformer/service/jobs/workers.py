@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cvaformer.api import limits
 from cvaformer.api.errors import HungUpError, OverloadedError, TooLargeError
@@ -15,8 +15,6 @@ from cvaformer.model.forecaster import Forecaster
 from cvaformer.model.pipeline import Outcome, Pipeline, Query
 from cvaformer.service.jobs.reader import POLL_SECONDS, Reader
 from cvaformer.service.scheduling.batcher import Batcher
-
-Result = TypeVar("Result")
 
 JOBS_AT_ONCE = 2
 
@@ -49,14 +47,16 @@ class Job:
         twin.pipeline = _QueuedPipeline(forecaster.pipeline, self)
         return twin
 
-    def apart(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def apart[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """In another process, since a reader holds Python's lock and may run out of memory."""
         return self._reader.call(work, arguments, self.check)
 
     def run(self, runner: _Runner, work: Mapping[Query, Windows]) -> list[Outcome]:
         return self.on_loop(self._workers.run_batch, runner, work)
 
-    def on_loop(self, work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any) -> Result:
+    def on_loop[Result](
+        self, work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any
+    ) -> Result:
         self.check()
         future = asyncio.run_coroutine_threadsafe(work(*arguments), self._loop)
         while not wait([future], POLL_SECONDS).done:
@@ -95,10 +95,10 @@ class Workers:
         for _ in range(JOBS_AT_ONCE):
             self._readers.put_nowait(Reader())
 
-    async def run(self, work: Callable[[Job], Result]) -> Result:
+    async def run[Result](self, work: Callable[[Job], Result]) -> Result:
         job = Job(self, reader := await self._readers.get())
 
-        def end(done: asyncio.Future[Result]) -> None:
+        def end[Result](done: asyncio.Future[Result]) -> None:
             self._readers.put_nowait(reader)
             done.exception()  # or asyncio would log one whose caller has left
 

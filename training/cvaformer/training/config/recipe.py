@@ -3,7 +3,7 @@
 import tomllib
 from functools import reduce
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, ValidationError
 
@@ -17,7 +17,6 @@ PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encod
 Preset = Literal["default", "fast", "paper"]
 Point = Literal["auto", "median", "mean"]
 Config = str | Path | dict[str, Any] | None
-Settings = TypeVar("Settings", bound=Record)
 
 
 class Recipe(Record):
@@ -46,7 +45,7 @@ class Recipe(Record):
     def reads_future(self) -> bool:
         return any(MEMBERS[kind].reads_future for kind in self.members)
 
-    def read(self, settings: type[Settings]) -> Settings:
+    def read[Settings: Record](self, settings: type[Settings]) -> Settings:
         """The sections that are the fields of `settings`."""
         own = {name: each for name, each in self.sections.items() if name in settings.model_fields}
         return _checked(settings, own)

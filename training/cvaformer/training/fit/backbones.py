@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import transformers
 from safetensors import SafetensorError
@@ -15,8 +15,6 @@ from cvaformer.model.networks.cvaformer import CVAformer
 from cvaformer.model.networks.families import FAMILIES, first_blocks
 from cvaformer.model.networks.sellm import SELLM
 from cvaformer.model.networks.settings import FittedNetwork, NetworkSettings
-
-Network = TypeVar("Network", CVAformer, SELLM)
 
 
 def start_network[Network: (CVAformer, SELLM)](
