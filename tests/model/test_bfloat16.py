@@ -99,9 +99,7 @@ def test_the_check_needs_the_hardware_and_spares_the_network(models, backbone, s
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
 
     broken = Mock(**{"run.return_value": {"forecast": np.float32("nan")}})
-    check = precision.compare(
-        exact=forecaster.ensemble.engines[-1], fast=broken, validation=validation
-    )
+    check = precision.check_on(validation, forecaster.ensemble.engines[-1], broken)
     assert not FastCheck.model_validate_json(check.model_dump_json()).passed
 
 

@@ -107,5 +107,5 @@ def _response(departures: Floats, groups: Floats) -> Floats:
         return departures[:, 0]
     means = pd.DataFrame(departures).groupby(groups).mean().fillna(0).to_numpy()
     mix = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][0]
-    response = np.nan_to_num(departures) @ (mix * np.sign(mix[np.abs(mix).argmax()]))
+    response: Floats = np.nan_to_num(departures) @ (mix * np.sign(mix[np.abs(mix).argmax()]))
     return np.where(np.isnan(departures).all(axis=1), np.nan, response)

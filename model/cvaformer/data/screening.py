@@ -53,7 +53,7 @@ class Screening(Record):
             _, gaps = tail_gaps(ordered[tailed], count[tailed], sizes[tailed.nonzero()[1]])
             suspect[tailed] |= gaps.max(axis=(0, -1)) > tolerance[tailed.nonzero()[1]]
         wild = np.zeros(values.shape, bool)
-        for window, at in np.argwhere(suspect):
+        for window, at in np.argwhere(suspect).tolist():
             wild[window, at] = self._find_in(values[window, at], variables[at])
         return wild
 

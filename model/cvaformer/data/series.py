@@ -69,9 +69,9 @@ def in_order(rows: Rows, cure: str) -> Rows:
     starts = np.flatnonzero(is_new[repeated])
     lows = np.fmin.reduceat(rows.values[repeated], starts)
     highs = np.fmax.reduceat(rows.values[repeated], starts)
-    for group, variable in np.argwhere(lows < highs)[:1]:
+    for group, variable in np.argwhere(lows < highs)[:1].tolist():
         raise InputError(
-            f"{rows.name(repeated[starts[group]])} has two different values of "
+            f"{rows.name(int(repeated[starts[group]]))} has two different values of "
             f"{quoted(rows.variables[variable])}: {lows[group, variable]:.10g} and "
             f"{highs[group, variable]:.10g}. {cure}"
         )

@@ -25,7 +25,7 @@ from cvaformer.model.members.pretrained import LONGEST_CONTEXT, chosen_source
 logger = logging.getLogger(__name__)
 
 NAME = "pretrained"  # of the model, and of its one member
-EXPORT = 1  # raised whenever the export changes, so that machines make it again
+EXPORT = 2  # raised whenever the export changes, so that machines make it again
 
 
 def cache_folder() -> Path:
@@ -85,10 +85,10 @@ def _sound(store: ModelStore) -> Checkpoint | None:
 
 
 def _export(source: str, revision: str | None, folder: Path) -> None:
+    from cvaformer.model.export.chronos2 import Chronos2
     from cvaformer.model.export.pretrained import export_pretrained
-    from cvaformer.model.networks.chronos2 import Chronos2
 
-    logger.warning("Fetching and exporting %s. This is done once, and takes a minute.", source)
+    logger.warning("Fetching and exporting %s. This is done once.", source)
     try:
         network = Chronos2(source, revision)
     except (OSError, ValueError, AssertionError) as error:

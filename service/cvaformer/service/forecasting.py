@@ -39,6 +39,10 @@ class ModelRunner(NamedTuple):
     monitor: Monitor | None
 
     @property
+    def lane(self) -> str:
+        return self.model.name
+
+    @property
     def tokens(self) -> int:
         return self.model.cost * (self.steps // self.model.layout.horizon)
 

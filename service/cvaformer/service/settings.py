@@ -32,7 +32,7 @@ class ServeSettings:
     device: Literal["auto", "cpu", "cuda"] = _flag("auto", "auto takes CUDA when it works.")
     engine: Literal["auto", "onnxruntime", "torch"] = _flag("auto", "auto prefers ONNX Runtime.")
     precision: Literal["auto", "exact", "fast"] = _flag(
-        "auto", "fast is 8 bits, or bfloat16 on CUDA. auto is fast for Chronos-2 alone."
+        "auto", "auto is 8 bits, or bfloat16 on CUDA, where a check passed. fast warns elsewhere."
     )
     threads: int = _flag(_cores, "The engine's. Default: the cores, within the CPU quota.", ge=1)
     default_model: str | None = _flag(None, "For requests that name none. Default: the only one.")

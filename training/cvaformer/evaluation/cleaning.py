@@ -39,11 +39,11 @@ def without_wild_values(table: Table, layout: Layout, stops: Sequence[Ints] = ()
     if not wild.any():
         return table
     named = []
-    for row, column in np.argwhere(wild)[-MOST_NAMED:]:
-        owner = f" of id {quoted(table.ids[cutter.series_of(row)])}" if table.ids else ""
+    for row, column in np.argwhere(wild)[-MOST_NAMED:].tolist():
+        owner = f" of id {quoted(table.ids[cutter.series_of(np.array(row))])}" if table.ids else ""
         time = moment(table.times[row]) + owner
         named.append(named_cell(table.variables[column], table.values[row, column], time))
-    cells = some_of(named, wild.sum())
+    cells = some_of(named, int(wild.sum()))
     note = f"Set aside as impossible, and treated as missing: {cells}."
     return replace(table, values=np.where(wild, np.nan, table.values), notes=(*table.notes, note))
 

@@ -11,7 +11,7 @@ LEAST_SHARE = 0.25  # of a variable's values, for the training rows to speak for
 def error_scales(cutter: WindowCutter, stops: Ints) -> Floats:
     """(series, target): the deviation before each stop; for a flat series its level, or else 1."""
     _, mean, deviation = _moments(cutter, stops)
-    return np.where(deviation > 0, deviation, np.where(mean == 0, 1.0, np.abs(mean)))
+    return np.asarray(np.where(deviation > 0, deviation, np.where(mean == 0, 1.0, np.abs(mean))))
 
 
 def held_out_error_scales(cutter: WindowCutter, training_ends: Ints, scored_ends: Ints) -> Floats:

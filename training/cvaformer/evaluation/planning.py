@@ -59,7 +59,7 @@ class Outcomes:
         rows = self.origins[:, None] + 1 + np.arange(self.values.shape[2])
         codes, times = self.cutter.table.times[rows.ravel()].factorize()
         found = self.scores(codes.reshape(len(rows), 1, -1))
-        return found.set_axis(pd.Index(times).take(found.index))
+        return found.set_axis(pd.Index(times).take(found.index.to_numpy()))
 
     def scores(self, groups: Ints) -> pd.DataFrame:
         """By group, SCORES and its `share` of all the error. `groups` broadcasts to the cells.

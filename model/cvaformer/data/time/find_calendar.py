@@ -99,7 +99,7 @@ def _open_cells(seen: Ints, turns: Ints, rarely: float) -> np.ndarray:
         quiet = rows <= rarely * chances
         # The steps that have rows say how likely it is that an open one stays empty.
         busy = is_open & ~quiet
-        usual = seen[busy].sum() / max(turns[busy].sum(), 1)
+        usual = float(seen[busy].sum()) / max(float(turns[busy].sum()), 1)
         usual = min(usual, np.quantile(seen[often] / turns[often], 0.25)) if often.any() else 0
         empty = 1 - min(usual, 1 - 1 / (2 + seen.sum()))
         repeats = turns.min(axis, keepdims=True) if axis == 1 else chances

@@ -260,7 +260,8 @@ class Frequency:
         if zone is not None:
             times = clock.from_instants(clock.instants(times), zone)
         steps = self.nearest_steps(origin, times)
-        off = np.flatnonzero(clock.instants(self.shift(origin, steps)) != clock.instants(times))
+        astray = clock.instants(self.shift(origin, steps)) != clock.instants(times)
+        off = np.flatnonzero(astray)[:1].tolist()
         if len(off) and self.step.unit == "business day" and times[off[0]].day_of_week > 4:
             raise InputError(f"{times[off[0]]} is on a weekend, but the steps are business days.")
         if len(off):

@@ -100,8 +100,9 @@ def place(times: pd.Index, series: Ints, frequency: Frequency | None, *, sparse:
         calendar, first = frequency.calendar, clock.clock_times(times[near.stray][:1])
         if isinstance(calendar, OpeningHours) and not calendar.is_open(first).all():
             cure = f"Remove the rows in closed steps, or train with --freq {frequency.all_week}."
+        strays = counted(int(near.stray.sum()), "time")
         raise InputError(
-            f"The rows do not follow the frequency {frequency}: {counted(near.stray.sum(), 'time')}"
+            f"The rows do not follow the frequency {frequency}: {strays}"
             f" such as {moment(times[near.stray][0])} fall between its steps. {cure}"
         )
     return near

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +99,8 @@ def format_times(times: pd.Index) -> list[str] | list[int]:
     if not isinstance(times, pd.DatetimeIndex):
         return times.tolist()
     local = clock.clock_times(times)
-    texts = np.datetime_as_string(local.view("M8[us]"), "us" if (local % SECOND).any() else "s")
+    unit: Any = "us" if (local % SECOND).any() else "s"
+    texts: Any = np.datetime_as_string(local.view("M8[us]"), unit)
     if times.tz is not None:
         codes, offsets = pd.factorize(local - clock.instants(times))
         names = [str(zones.fixed_zone(int(each)))[3:] or "+00:00" for each in offsets]  # UTC+01:00

@@ -32,7 +32,6 @@ class StoredNetwork:
     fast: FastCheck | None
     bfloat16: FastCheck | None
     load_module: Callable[[], Any] | None  # as trained, for torch; None if there is only a graph
-    usual: Precision = "exact"  # what "auto" asks for
 
 
 def open_engine(network: StoredNetwork, runtime: Runtime) -> Engine:
@@ -49,7 +48,7 @@ def open_engine(network: StoredNetwork, runtime: Runtime) -> Engine:
 
 
 def _open_on(network: StoredNetwork, runtime: Runtime, device: Device) -> Engine:
-    """The device's fast engine if that is asked for and possible; else ONNX Runtime, then torch."""
+    """The device's fast engine, unless that is barred; else ONNX Runtime, then torch."""
     possible = ["onnxruntime", "torch"] if network.load_module else ["onnxruntime"]
     names: list[str] = [runtime.engine] if runtime.engine in possible else possible
     if runtime.engine not in ("auto", *possible):
@@ -57,7 +56,7 @@ def _open_on(network: StoredNetwork, runtime: Runtime, device: Device) -> Engine
             "%s runs on ONNX Runtime, since it is stored as a graph alone.", network.label
         )
     obstacle = None
-    if (network.usual if runtime.precision == "auto" else runtime.precision) == "fast":
+    if runtime.precision != "exact":
         obstacle = _why_not_fast(network, names, device)
         if obstacle is None:
             return _open(network, FAST_ENGINES[device], device, "fast", runtime.threads)
@@ -107,8 +106,8 @@ def _why_not_fast(network: StoredNetwork, engines: list[str], device: Device) ->
         return "it is too small to gain from 8 bits"
     if check is None:
         return "it has no pretrained blocks, or was trained on hardware with no bfloat16"
-    if not check.passed:
-        return f"{kind} moved its validation MAE from {check.exact_mae:.4g} to {check.fast_mae:.4g}"
+    if check.fault:
+        return f"{kind} {check.fault}"
     return None if device == "cpu" else _why_no_bfloat16()
 
 

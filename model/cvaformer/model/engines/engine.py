@@ -22,7 +22,7 @@ WantedPrecision = Literal["auto", "exact", "fast"]
 RUNS_AT_ONCE = 2
 GRAPH = "network.onnx"
 FAST_GRAPH = "fast.onnx"  # the same in 8 bits; only there if its `FastCheck` passed
-LARGEST_FAST_CHANGE = 0.005  # of the validation MAE
+LARGEST_FAST_CHANGE = 0.005  # of a validation error
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,30 @@ class Runtime:
 
 
 class FastCheck(Record):
-    """The MAE of the same validation windows at each precision, in the units of a `Score`."""
+    """The errors of the same validation windows at each precision, in the units of a `Score`."""
 
     windows: int
     exact_mae: float
     fast_mae: float
+    exact_pinball: float | None = None  # of a network that gives quantiles
+    fast_pinball: float | None = None
+
+    @property
+    def fault(self) -> str | None:
+        errors = {
+            "MAE": (self.exact_mae, self.fast_mae),
+            "pinball loss": (self.exact_pinball, self.fast_pinball),
+        }
+        for name, (exact, fast) in errors.items():
+            if exact is None or fast is None:
+                continue
+            if not abs(fast - exact) < LARGEST_FAST_CHANGE * exact:
+                return f"moved its validation {name} from {exact:.4g} to {fast:.4g}"
+        return None
 
     @property
     def passed(self) -> bool:
-        return abs(self.fast_mae - self.exact_mae) < LARGEST_FAST_CHANGE * self.exact_mae
+        return self.fault is None
 
 
 class DeviceError(InputError):

@@ -27,14 +27,10 @@ class _Positional(nn.Module):
         return tuple(output.clone() for output in self.network(self.inputs_type(*inputs)).values())
 
 
-def trace(
-    network: nn.Module, example: Any, outputs: Sequence[str], free_axes: int = 1
-) -> onnx_ir.Model:
-    """`example` is a named tuple of tensors. Their first `free_axes` may later have any size, but
-    must not be 1 here.
-    """
+def trace(network: nn.Module, example: Any, outputs: Sequence[str]) -> onnx_ir.Model:
+    """`example` is a named tuple of tensors, with more than one window."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    free = dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC)
+    free = {0: torch.export.Dim.DYNAMIC}
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of its own internals
         program = torch.onnx.export(
             _Positional(network, type(example)).eval(),

@@ -44,7 +44,7 @@ class Pretrained(Member):
     @classmethod
     def load(cls, stored: StoredMember, runtime: Runtime) -> Self:
         record = stored.record
-        network = StoredNetwork(stored.label, stored.folder, record.fast, None, None, "fast")
+        network = StoredNetwork(stored.label, stored.folder, record.fast, None, None)
         return cls(stored.layout, open_engine(network, runtime), FittedPretrained(**record.fitted))
 
     def for_layout(self, layout: Layout) -> Self:

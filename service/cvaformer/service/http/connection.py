@@ -39,7 +39,7 @@ def protocol_for(timeout: float) -> type[asyncio.Protocol]:
             self._stop_waiting()
             super().connection_lost(exc)
 
-        def data_received(self, data: bytes) -> None:
+        def data_received(self, data: bytes | memoryview) -> None:
             self._header_bytes += len(data)
             if (tail := self._head_tail) is not None:
                 # The parser drops the body of a request to upgrade, so rename that header.

@@ -25,6 +25,7 @@ class _Runner(NamedTuple):
     pipeline: Pipeline
     tokens: int
     batch_size: int = 1
+    lane: None = None  # jobs share one, apart from those of the models
 
     def run(self, items: Sequence[Mapping[Query, Windows]]) -> list[list[Outcome]]:
         return [Pipeline.run_together(self.pipeline, work) for work in items]
@@ -88,7 +89,7 @@ class _QueuedPipeline(Pipeline):
 class Workers:
     def __init__(self, batcher: Batcher, engine_threads: int) -> None:
         self._batcher, self._threads = batcher, ThreadPoolExecutor(JOBS_AT_ONCE, "job")
-        # No batch of a job waits behind another, so a request waits for at most one.
+        # Batches of jobs wait here, so that they leave room in the queue for requests.
         self._engine = asyncio.Semaphore(engine_threads)
         # Jobs wait for these. The executor's own queue would keep the body of a caller that left.
         self._readers: asyncio.LifoQueue[Reader] = asyncio.LifoQueue()
@@ -98,7 +99,7 @@ class Workers:
     async def run[Result](self, work: Callable[[Job], Result]) -> Result:
         job = Job(self, reader := await self._readers.get())
 
-        def end[Result](done: asyncio.Future[Result]) -> None:
+        def end(done: asyncio.Future[Result]) -> None:
             self._readers.put_nowait(reader)
             done.exception()  # or asyncio would log one whose caller has left
 

@@ -1,13 +1,15 @@
 """Batching across callers: inference threads, behind a queue that is bounded by work.
 
 An idle engine never waits for a batch to fill: it takes what queued up during the last one. Callers
-take turns, so one with many items delays the others by one batch and not by all of its own.
+take turns, so one with many items delays the others by one batch and not by all of its own. One
+thread more than a model may use is kept, so a slow model never holds up a fast one.
 """
 
 import asyncio
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -28,6 +30,10 @@ FEWEST_TOKENS_ALONGSIDE = 128
 
 class Runner(Hashable, Protocol):
     """Items may share a batch when their runners are equal."""
+
+    @property
+    def lane(self) -> Hashable:
+        """Runners of one lane share its threads."""
 
     @property
     def tokens(self) -> int:
@@ -53,6 +59,10 @@ class _Job:
     results: dict[int, Any] = field(default_factory=dict)  # by item, as batches end in any order
 
     @property
+    def waiting(self) -> int:
+        return self.runner.tokens * (len(self.items) - self.taken)
+
+    @property
     def finished(self) -> bool:
         return len(self.results) == len(self.items)
 
@@ -63,18 +73,14 @@ class Batcher:
         self.failed_batches = 0  # those in which every item raised, or came out not finite
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
-        self._waiting = 0  # the tokens in the queue that no batch has taken
-        self._lock = threading.Lock()
-        # Each thread's condition, and the tokens that must be waiting for it to take a batch.
-        self._workers = {
-            threading.Condition(self._lock): FEWEST_TOKENS_ALONGSIDE if place else 1
-            for place in range(workers)
-        }
+        self._waiting: Counter[Hashable] = Counter()  # each lane's tokens that no batch has taken
+        self._busy: Counter[Hashable] = Counter()  # each lane's batches under way
+        self._lock, self._workers = threading.Condition(threading.Lock()), workers
         self._closing = False
         self._running: list[float] = []  # when each batch under way began, oldest first
         self._threads = [
-            threading.Thread(target=self._work, args=[worker], name="inference", daemon=True)
-            for worker in self._workers
+            threading.Thread(target=self._work, name="inference", daemon=True)
+            for _ in range(workers + 1)
         ]
         metrics.queue_capacity.set(capacity)
         metrics.queue_tokens.set_function(lambda: self.budget.used)
@@ -93,8 +99,9 @@ class Batcher:
             jobs = [_Job(*each, self._loop.create_future()) for each in work.items()]
             with self._lock:
                 self._queue |= dict.fromkeys(jobs)
-                self._waiting += tokens
-                self._call_workers()
+                for job in jobs:
+                    self._waiting[job.runner.lane] += job.waiting
+                self._call_worker()
             try:
                 for job in jobs:
                     await job.done
@@ -104,7 +111,7 @@ class Batcher:
                 with self._lock:
                     for job in jobs:
                         self._queue.pop(job, None)
-                        self._waiting -= job.runner.tokens * (len(job.items) - job.taken)
+                        self._waiting[job.runner.lane] -= job.waiting
         return [[job.results[at] for at in range(len(job.items))] for job in jobs]
 
     def start(self) -> None:
@@ -124,31 +131,39 @@ class Batcher:
     def close(self) -> None:
         with self._lock:
             self._closing = True
-            self._call_workers()
+            self._lock.notify_all()
         if self.healthy:
             for thread in self._threads:
                 thread.join(self._stall_timeout)
 
-    def _call_workers(self) -> None:
-        for worker in self._workers:
-            if self._is_needed(worker):
-                worker.notify()
+    def _call_worker(self) -> None:
+        if self._open_lanes():
+            self._lock.notify()
 
-    def _is_needed(self, worker: threading.Condition) -> bool:
-        return self._closing or self._waiting >= self._workers[worker]
+    def _open_lanes(self) -> list[Hashable]:
+        """Of those that may start a batch, the ones that have the fewest under way."""
+        for busy in range(self._workers):
+            least = FEWEST_TOKENS_ALONGSIDE if busy else 1
+            waiting = self._waiting.items()
+            if lanes := [lane for lane, n in waiting if n >= least and self._busy[lane] == busy]:
+                return lanes
+        return []
 
-    def _work(self, worker: threading.Condition) -> None:
-        while self._run_next_batch(worker):
+    def _work(self) -> None:
+        while self._run_next_batch():
             pass
 
-    def _run_next_batch(self, worker: threading.Condition) -> bool:
+    def _run_next_batch(self) -> bool:
         with self._lock:
-            worker.wait_for(lambda: self._is_needed(worker))
+            self._lock.wait_for(lambda: self._closing or self._open_lanes())
             if self._closing:
                 return False
-            runner = next(job.runner for job in self._queue if job.taken < len(job.items))
+            lanes = self._open_lanes()
+            runner = next(j.runner for j in self._queue if j.waiting and j.runner.lane in lanes)
             shares, started = self._take_shares(runner), time.monotonic()
             self._running.append(started)
+            self._busy[runner.lane] += 1
+            self._call_worker()
         items = [job.items[at] for job, share in shares.items() for at in share]
         outcomes = run_in_halves(runner.run, items, _logged)
         if all(map(_may_be_engine_fault, outcomes)):
@@ -173,13 +188,14 @@ class Batcher:
                 room -= len(share)
                 if not room:
                     break
-        self._waiting -= runner.tokens * (runner.batch_size - room)
+        self._waiting[runner.lane] -= runner.tokens * (runner.batch_size - room)
         return shares
 
     def _end_turn(self, jobs: Sequence[_Job], started: float) -> None:
         finished = []
         with self._lock:
             self._running.remove(started)
+            self._busy[jobs[0].runner.lane] -= 1
             for job in jobs:
                 if job not in self._queue:
                     continue  # its caller left while the batch ran

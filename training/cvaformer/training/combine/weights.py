@@ -136,7 +136,7 @@ def _fit(errors: Errors, shares: Floats, by_target: bool, by_step: bool) -> Floa
         [np.bincount(group, one * other, shape[0] * shape[1]) for one in weighted.T]
         for other in errors.values.T
     ]
-    grams = np.moveaxis(np.array(products), -1, 0)  # (group, member, member)
+    grams: Floats = np.moveaxis(np.array(products), -1, 0)  # (group, member, member)
     common = shares + say * (_least(grams.sum(axis=0, keepdims=True)) - shares)
     seen = np.bincount(group, minlength=len(grams))[:, None] > 0
     own = common + say * seen * (_least(grams) - common) / 2 if len(grams) > 1 else common

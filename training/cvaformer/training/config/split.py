@@ -42,8 +42,9 @@ def hold_out_latest(table: Table, targets: Sequence[str], horizon: int) -> Split
     """
     starts, ends = table.bounds[:-1], series_ends(table, targets)
     lengths = ends - starts
-    ranges = sum(lengths.max() >= rows_needed(horizon, count) for count in (1, 2))
-    needed = min(lengths.max(), rows_needed(horizon, ranges))
+    longest = int(lengths.max())
+    ranges = sum(longest >= rows_needed(horizon, count) for count in (1, 2))
+    needed = min(longest, rows_needed(horizon, ranges))
     held = max(horizon, int(np.median(lengths[lengths >= needed]) * HELD_OUT_SHARE))
     present = ends
     if table.frequency.dated:

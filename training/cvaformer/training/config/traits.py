@@ -76,7 +76,7 @@ class Traits:
         for column in range(len(self.targets)):
             active = np.bincount(series, (before[:, column] > 0) & ~np.isnan(now[:, column]))
             stopped = np.bincount(series, (before[:, column] > 0) & (now[:, column] == 0))
-            share = (stopped > 0.25 * active).sum() / max(1, (active > 0).sum())
+            share = (stopped > 0.25 * active).sum() / max(1, int((active > 0).sum()))
             sparse.append(share >= 0.1)
         return self._named(np.array(sparse) & ~(self.values < 0).any(axis=0))
 
@@ -89,7 +89,7 @@ class Traits:
     def _agreement(self, changes: Floats, lag: int) -> float:
         before, now, _ = self._pairs(changes, lag)
         products = before * now
-        return float(np.nansum(products) / max(1, (~np.isnan(products)).sum()))
+        return float(np.nansum(products) / max(1, int((~np.isnan(products)).sum())))
 
     def _pairs(self, values: Floats, lag: int) -> tuple[Floats, Floats, Ints]:
         """Rows `lag` apart within one series, and that series."""

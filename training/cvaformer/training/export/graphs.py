@@ -1,21 +1,22 @@
 """Writing a network's ONNX graphs, and checking that they compute the same."""
 
 import copy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx_ir
 from torch import nn
 
-from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH, FastCheck
+from cvaformer.model.engines.engine import GRAPH, FastCheck
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.engines.torch_engine import TorchEngine
-from cvaformer.model.export.eight_bits import to_eight_bits
+from cvaformer.model.export.eight_bits import write_fast_graph
 from cvaformer.model.export.tracing import ExportError, trace
 from cvaformer.model.export.weights import write_graph
 from cvaformer.model.networks.backbone import Backbone
 from cvaformer.model.networks.contract import Inputs, fold
-from cvaformer.training.export.precision import compare
+from cvaformer.training.export.precision import check_on
 from cvaformer.training.samples.examples import ExampleSource
 
 CHECKED_WINDOWS = 8
@@ -38,16 +39,7 @@ def write_graphs(folder: Path, network: nn.Module, validation: ExampleSource) ->
             if not np.allclose(found[name], values[rows], rtol=TOLERANCE, atol=TOLERANCE):
                 difference = np.abs(found[name] - values[rows]).max()
                 raise ExportError(f"ONNX and torch differ by {difference:.2g} in {name!r}.")
-    if not to_eight_bits(model):
-        return None
-    write_graph(folder / FAST_GRAPH, model)
-    check = compare(
-        exact=engine, fast=OnnxEngine(folder / FAST_GRAPH, "cpu"), validation=validation
-    )
-    if not check.passed:
-        for path in folder.glob(f"{FAST_GRAPH}*"):
-            path.unlink()
-    return check
+    return write_fast_graph(folder, model, partial(check_on, validation, engine))
 
 
 def _export(network: nn.Module, example: Inputs, outputs: list[str]) -> onnx_ir.Model:

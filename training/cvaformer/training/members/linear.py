@@ -23,7 +23,7 @@ class RidgeFitter(Fitter):
 
     def __init__(self, kind: str, context: RunContext, parent: StoredMember | None = None) -> None:
         super().__init__(kind, context)
-        self.weights = np.zeros((self.layout.lookback, self.layout.horizon), np.float32)
+        self.weights: Floats = np.zeros((self.layout.lookback, self.layout.horizon), np.float32)
         self.penalty = float(PENALTIES[-1])
         if parent:
             self.weights = Linear.load(parent, Runtime()).weights

@@ -99,7 +99,7 @@ def _jump_between_runs(values: Floats, rows: Ints, ends: Ints) -> bool:
     near = np.clip(ends[:100, None] + np.arange(-2, 4), 0, len(rows) - 1)
     sides = values[rows[near]].reshape(len(near), 2, 3, -1)  # (end, side, row, variable)
     before, after = np.sort(sides, axis=2)[:, :, 1].swapaxes(0, 1)
-    step = np.fmin(np.abs(after - before), np.abs(sides[:, 1, 0] - sides[:, 0, -1]))
+    step = np.fmin(np.abs(after - before), np.abs(sides[:, 1, 0] - sides[:, 0, -1]), dtype=float)
     # A price or a setting moves only in jumps, so it shows nothing.
     return bool(((_usual_change(step, 0.5) > 2.5 * usual) & (usual > 0)).any())
 

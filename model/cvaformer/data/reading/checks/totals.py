@@ -49,11 +49,11 @@ def dated_totals(sheet: Sheet, time_names: Sequence[str], times: Ints) -> Bools:
         data = values[~marked & ~np.isnan(values)]
         if not data.any():
             continue
-        averages |= means & _agree(values, data.mean()) & (data.min() < data.max())
+        averages |= means & _agree(values, float(data.mean())) & (data.min() < data.max())
         # Flags add up by chance, so a total must dwarf its parts or have many.
         large = marked & (np.abs(values) > 2 * np.abs(data).max())
         many = np.count_nonzero(data) >= _FEWEST_PARTS
-        totals |= (marked if many else large) & _agree(values, data.sum())
+        totals |= (marked if many else large) & _agree(values, float(data.sum()))
         totals |= large & bare & at_an_end
         # Subtotals add up to the total, and to twice that with a grand total among them.
         summed = float(np.nansum(values[marked & ~means]))

@@ -99,7 +99,7 @@ def attributes_of(
             found[name] = np.array([*labels, ""], object)[own].tolist()
         if name in asked and name not in found:
             raise InputError(
-                f"{sheet.cell(name, other[0])}, and another row of that id has "
+                f"{sheet.cell(name, int(other[0]))}, and another row of that id has "
                 f"{quoted(labels[own[series[other[0]]]])}. A --static column has one value for "
                 "each id. If it changes over time, give it as --known."
             )

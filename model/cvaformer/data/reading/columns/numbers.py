@@ -122,7 +122,7 @@ class NumberReader:
         is_zero = numerals.ACCOUNTING_ZERO.fullmatch
         tidied = ("0" if is_zero(text) else tidy(text) for text in spellings)
         texts = {code: text for code, text in enumerate(tidied) if text.lower() not in blanks}
-        values = np.full(len(spellings), np.nan)
+        values: Floats = np.full(len(spellings), np.nan)
         if all(text.lower() in TRUTH for text in texts.values()):
             self.labels |= {name: YES_OR_NO} if texts else {}
             values[list(texts)] = [TRUTH[text.lower()] for text in texts.values()]

@@ -55,7 +55,9 @@ def _carried_over(reading: Reading, sheet: Sheet) -> Reading:
         return reading
     unit = "year" if np.ptp(header) > DAY else "day"
     sheet.notes.append(f"Each {unit} runs on into the next. It is taken to be named for its start.")
-    later = clock.from_instants(times, None) + pd.DateOffset(**{f"{unit}s": 1})
+    later = clock.from_instants(times, None) + pd.DateOffset(
+        years=int(unit == "year"), days=int(unit == "day")
+    )
     carried = np.where(times < times[starts], clock.clock_times(later), times)
     return replace(reading, clock_times=carried)
 
@@ -254,8 +256,9 @@ def _choose(readings: list[Reading], sheet: Sheet, name: str) -> Reading:
         return best[0]
     differ = np.flatnonzero(best[0].clock_times != best[1].clock_times)
     formats = " or ".join(f"--date-format {each.date_format}" for each in best)
+    cell = sheet.cell(name, int(differ[0]))
     raise InputError(
-        f"{sheet.cell(name, differ[0])}, and the other rows do not show which number is the day "
+        f"{cell}, and the other rows do not show which number is the day "
         f"and which the month. Give {formats}."
     )
 

@@ -167,7 +167,7 @@ def _incomplete_edges(periods: Periods, numbers: Ints, places: Ints) -> set[tupl
             cut = spread and usually and beyond.mean() > 0.02
             # Dates alone do not show when a day's export was made, but the number of rows does.
             usual = np.median(counts[peers])
-            few = counts[edge] < min(0.75 * counts[peers].min(), usual - 3 * np.sqrt(usual))
+            few = bool(counts[edge] < min(0.75 * counts[peers].min(), usual - 3 * np.sqrt(usual)))
         if cut or few or strays.any():
             ends = lowest + int(order[0]), lowest + edge - (0 if cut or few else inward)
             found.add((min(ends), max(ends)))

@@ -63,7 +63,7 @@ def lay_out(sheet: Sheet, rows: Rows, placement: Placement, absent: str | None) 
     if rows.ids is None and gaps.max() > max(30, absent_steps // 2):
         notes.append(
             f"{gaps.max() - 1:,} steps in a row have no value, up to "
-            f"{rows.name(filled[np.argmax(gaps)])}. Check the year if that is a surprise."
+            f"{rows.name(int(filled[gaps.argmax()]))}. Check the year if that is a surprise."
         )
     if stale:
         notes.append(

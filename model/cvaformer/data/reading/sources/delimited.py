@@ -117,7 +117,7 @@ def _refuse_swallowed_rows(sheet: Sheet, separator: str) -> None:
     for name, cells in sheet.columns.items():
         if pc.any(pc.match_substring(cells, "\n")).as_py():
             swallowed = matches(cells, whole_row) & matches(cells, rf"\n.*\d[{separator}]")
-            for place in np.flatnonzero(swallowed)[:1]:
+            for place in np.flatnonzero(swallowed)[:1].tolist():
                 raise InputError(
                     f"{sheet.cell(name, place)}: a quote there takes in the rows after it. "
                     "Close or remove the quote."

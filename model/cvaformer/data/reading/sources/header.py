@@ -119,7 +119,7 @@ def _is_part_of_year(name: str) -> bool:
 
 def _merged(row: list[str]) -> list[str]:
     """A merged cell labels the columns up to the next one."""
-    return list(accumulate(row, lambda left, cell: cell or left))
+    return list(accumulate(row, lambda left, cell: cell or left, initial=""))[1:]
 
 
 def _second_table(grid: pa.Table) -> tuple[int, int] | None:
