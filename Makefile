@@ -5,15 +5,15 @@ VERSION := $(shell cat .python-version)
 IS_IT = -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))'
 PYTHON ?= $(shell for python in python$(VERSION) python3; do \
 	$$python $(IS_IT) 2>/dev/null && echo $$python && break; done)
-# On Linux the usual torch brings gigabytes of CUDA. With no GPU, this is a smaller download:
-#   make install TORCH_INDEX=https://download.pytorch.org/whl/cpu
-TORCH_INDEX ?=
+WANTS_GPU := .venv/.gpu
+# On Linux the usual torch brings gigabytes of CUDA, so without a GPU its CPU build is tried first.
+HAS_GPU := $(wildcard $(WANTS_GPU) /proc/driver/nvidia/version /dev/dxg)
+TORCH_INDEX ?= $(if $(HAS_GPU),,$(if $(filter Linux,$(shell uname)),https://download.pytorch.org/whl/cpu))
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 TORCH_VERSION := $(shell sed -n 's/^torch==//p' constraints.txt)
 INSTALLED := .venv/.installed
-WANTS_GPU := .venv/.gpu
 
 .PHONY: install install-gpu serve test test-hub lint pins
 
@@ -53,7 +53,8 @@ $(BIN)/pip:
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --quiet 'pip>=25.1'
-	$(if $(TORCH_INDEX),$(INSTALL) --no-deps --index-url $(TORCH_INDEX) torch)
+	$(if $(TORCH_INDEX),$(INSTALL) --no-deps --retries 1 --index-url $(TORCH_INDEX) torch \
+		|| echo "The CPU build of torch cannot be reached. The usual one follows.")
 	$(INSTALL) --editable . --group dev
 ifneq ($(wildcard $(WANTS_GPU)),)
 # The two ONNX Runtimes share their files, so both go first. "===" rules out torch's +cpu build.

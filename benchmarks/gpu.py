@@ -34,8 +34,8 @@ HORIZON, BATCH = 24, 32
 RUNTIMES = {
     "CPU": ("cpu", "auto", "auto"),
     "CUDA": ("cuda", "auto", "auto"),
-    "CUDA, torch": ("cuda", "torch", "exact"),
-    "CUDA, `fast`": ("cuda", "auto", "fast"),
+    "CUDA, `exact`": ("cuda", "auto", "exact"),
+    "CUDA, `exact` on torch": ("cuda", "torch", "exact"),
 }
 
 

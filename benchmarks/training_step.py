@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from rich.progress import Progress
 
 from benchmarks import saved
 from benchmarks.serving.subject import parser_for
-from benchmarks.serving.widths import made_up_rows
 from cvaformer.data.prepare import prepare
 from cvaformer.data.reading import read_table
 from cvaformer.data.windows import WindowCutter
@@ -72,7 +72,9 @@ def main() -> None:
 
     checkpoint = ModelStore(arguments.models).open(*parse_reference(arguments.model))
     layout, windows = checkpoint.manifest.layout, 8 * STAGE.batch
-    table = read_table(made_up_rows(checkpoint, layout, windows + layout.lookback + layout.horizon))
+    shape = windows + layout.lookback + layout.horizon, len(layout.variables)
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=shape), columns=layout.variables)
+    table = read_table(rows.set_index(pd.date_range("2020", periods=len(rows), freq="h")))
     origins = layout.lookback - 1 + np.arange(windows)
     source = ExampleSource(WindowCutter(table, layout), origins, layout.scales[None])
     objective = BranchObjective(CVAformerMember.load_module(checkpoint.member("cvaformer")), STAGE)

@@ -20,9 +20,8 @@ from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import usable_cores
 from cvaformer.service.registry.example import example_request
 
-PRECISIONS = ("exact", "fast")
-PEERS = {"LitServe": "with_litserve", "mosec": "with_mosec"}
-CALLERS = (1, 4, 16, CROWD)
+PEERS = {"mosec": "with_mosec", "LitServe": "with_litserve"}
+CALLERS = (1, 8, CROWD)
 
 
 class Tuning(NamedTuple):
@@ -41,11 +40,9 @@ TUNINGS = {
 }
 
 
-def ours(checkpoint: Checkpoint, precision: str, seconds: int, **fields: Any) -> Figures:
-    flags = ("--device", "cpu", "--precision", precision)
-    command = our_command(checkpoint.folder.parents[1], *flags)
-    request = example_request(checkpoint) | fields
-    return measure(command, checkpoint, request, precision, CALLERS, seconds)
+def ours(checkpoint: Checkpoint, flags: tuple[str, ...], seconds: int, **fields: Any) -> Figures:
+    command = our_command(checkpoint.folder.parents[1], "--device", "cpu", *flags)
+    return measure(command, checkpoint, example_request(checkpoint) | fields, CALLERS, seconds)
 
 
 def peer(
@@ -62,10 +59,10 @@ def peer(
         checkpoint.folder,
         around,
     ]
-    request, precision = example_request(checkpoint), "fast" if around == "fast" else "exact"
+    request = example_request(checkpoint)
     best: Figures = {"loads": {}}
     for tuning, callers in tunings.items():
-        figures = measure([*program, *tuning], checkpoint, request, precision, callers, seconds)
+        figures = measure([*program, *tuning], checkpoint, request, callers, seconds)
         print(f"  {tuning}: {figures['loads']}", flush=True)
         for count, load in figures.pop("loads").items():
             if count not in best["loads"] or _is_better(load, best["loads"][count], int(count)):
@@ -80,33 +77,32 @@ def _is_better(load: Figures, other: Figures, callers: int) -> bool:
     return load["per_second"] > other["per_second"]
 
 
-def engine_alone(checkpoint: Checkpoint, precision: Any, seconds: int) -> Figures:
-    forecaster = Forecaster(checkpoint, "cpu", precision=precision)
-    if precision not in {engine.precision for engine in forecaster.ensemble.engines}:
-        sys.exit(f"{checkpoint} does not run at precision {precision}.")
+def engine_alone(checkpoint: Checkpoint, seconds: int) -> Figures:
+    forecaster = Forecaster(checkpoint, "cpu")
     one = 1000 * subject.engine_seconds(forecaster, 1, seconds / 3)
     crowd = subject.engine_capacity(forecaster, seconds / 4)
     return {"loads": {"1": {"median_ms": one}, str(CROWD): {"per_second": crowd}}}
 
 
 def entries(checkpoint: Checkpoint) -> dict[str, Callable[[int], Figures]]:
-    found: dict[str, Callable[[int], Figures]] = {}
-    for precision in PRECISIONS:
-        found[f"engine, {precision}"] = partial(engine_alone, checkpoint, precision)
-        found[f"cvaformer, {precision}"] = partial(ours, checkpoint, precision)
-    found["scored live, exact"] = partial(ours, checkpoint, "exact", id="tracked")
-    plain = {UNBATCHED: (1, CROWD)}
-    found["FastAPI, torch"] = partial(peer, checkpoint, "plain_fastapi", "torch", plain)
-    for around in ("torch", *PRECISIONS):
+    found: dict[str, Callable[[int], Figures]] = {
+        "Our engine alone": partial(engine_alone, checkpoint),
+        "cvaformer": partial(ours, checkpoint, ()),
+        "cvaformer, scoring each forecast live": partial(ours, checkpoint, (), id="tracked"),
+        "cvaformer with `--precision exact`": partial(ours, checkpoint, ("--precision", "exact")),
+    }
+    for around in ("our engine", "torch"):
         for name, module in PEERS.items():
-            found[f"{name}, {around}"] = partial(peer, checkpoint, module, around, TUNINGS)
+            found[f"{name} around {around}"] = partial(peer, checkpoint, module, around, TUNINGS)
+    plain = {UNBATCHED: (1, CROWD)}
+    found["FastAPI around torch"] = partial(peer, checkpoint, "plain_fastapi", "torch", plain)
     return found
 
 
 def main() -> None:
     parser = subject.parser_for(__doc__)
     parser.add_argument("--seconds", type=int, default=5, help="with the most callers, at least")
-    parser.add_argument("--only", nargs="+", default=[""], help="such as mosec, fast or machine")
+    parser.add_argument("--only", nargs="+", default=[""], help="such as mosec or machine")
     arguments = parser.parse_args()
 
     def wanted(name: str) -> bool:

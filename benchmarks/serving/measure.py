@@ -16,7 +16,7 @@ from cvaformer.model.checkpoints.checkpoint import Checkpoint
 CROWD = 64
 TURNS = 10  # the answers that each caller waits for, at least
 SLOWEST = 20  # requests a second, for a server that answers few in its warm-up
-TOLERANCE = {"exact": 1e-3, "fast": 2e-2}  # of a variable's deviation
+TOLERANCE = 2e-2  # of a variable's deviation from its exact forecast
 
 Figures = dict[str, Any]
 
@@ -25,17 +25,16 @@ def measure(
     command: list[object],
     checkpoint: Checkpoint,
     request: Mapping[str, Any],
-    precision: str,
     callers: Sequence[int],
     seconds: int,
 ) -> Figures:
     """A crowd gets `seconds`, and fewer callers a quarter of that."""
     body, loads = orjson.dumps(request), {}
-    expected = subject.in_process(Forecaster(checkpoint, "cpu"), request)
+    expected = subject.in_process(Forecaster(checkpoint, "cpu", precision="exact"), request)
     with running(command, probe=body) as server:
         url = f"{server.url}/forecast"
         answer = httpx.post(url, json=request, timeout=60, trust_env=False).json()
-        if subject.deviations_between(answer, expected, request) > TOLERANCE[precision]:
+        if subject.deviations_between(answer, expected, request) > TOLERANCE:
             sys.exit(f"The answer of {command} differs from the Forecaster's.")
 
         def load_from(count: int, length: int) -> wrk.Load:

@@ -2,9 +2,7 @@
 
 from benchmarks.markdown import table
 
-PRECISIONS = ("exact", "fast")
 PEERS = ("LitServe", "mosec")
-AROUND = {"torch": "torch as trained", "exact": "our `exact` engine", "fast": "our `fast` engine"}
 
 
 def latency(figures: dict) -> float:
@@ -16,30 +14,16 @@ def throughput(figures: dict) -> float:
 
 
 def servers(results: dict) -> str:
-    found, limits, window = results["compare"], *map(results["machine"].get, ("limits", "window"))
-    rows = []
-    for precision in ("exact", "fast", "torch"):
-        for server in ("engine", "cvaformer", "scored live", *PEERS, "FastAPI"):
-            name = f"{server}, {precision}"
-            if not (figures := found.get(name)):
-                continue
-            title = {
-                "engine": f"Our engine alone, `{precision}`",
-                "cvaformer": f"**cvaformer, `{precision}`**",
-                "scored live": "The same with an `id`, scored live",
-            }.get(server, f"{server} around {AROUND[precision]}")
-            kind = "fast" if precision == "fast" else "exact"
-            read = window[kind] / limits["read"] / (latency(figures) / 1000)
-            multiplied = throughput(figures) * window["operations"] / limits[kind]
-            rows.append(
-                [
-                    title,
-                    f"{latency(figures):.1f} ms ({read:.0%})",
-                    f"{throughput(figures):.0f} ({multiplied:.0%})",
-                    f"{figures['start_s']:.1f} s" if "start_s" in figures else "",
-                    f"{figures['mb']:,.0f} MB" if "mb" in figures else "",
-                ]
-            )
+    rows = [
+        [
+            name,
+            f"{latency(figures):.1f} ms",
+            f"{throughput(figures):.0f}",
+            f"{figures['start_s']:.1f} s" if "start_s" in figures else "",
+            f"{figures['mb']:,.0f} MB" if "mb" in figures else "",
+        ]
+        for name, figures in results["compare"].items()
+    ]
     return table(["", "Median, 1 caller", "A second, 64 callers", "Start", "Memory"], rows)
 
 
@@ -47,52 +31,66 @@ def limits(results: dict) -> str:
     most, window = results["machine"]["limits"], results["machine"]["window"]
     rows = [
         [
-            f"`{precision}`",
+            title,
             f"{1000 * window[precision]:.0f} MB at {most['read']:.0f} GB/s",
             f"{1000 * window[precision] / most['read']:.1f} ms",
             f"{window['operations']:.2f} G operations at {most[precision]:.0f} G/s",
             f"{most[precision] / window['operations']:.0f} a second",
         ]
-        for precision in PRECISIONS
+        for precision, title in {"fast": "8 bits", "exact": "Exact"}.items()
     ]
     return table(["", "Weights to read", "Least latency", "Products of a window", "Most"], rows)
 
 
 def ratios(results: dict) -> str:
-    found = results["compare"]
+    found, ours = results["compare"], results["compare"]["cvaformer"]
+    torch, same = ([found[f"{p} around {x}"] for p in PEERS] for x in ("torch", "our engine"))
+    now, then = (results["released"][name]["per_second"] for name in ("now", "released"))
+    rows = {
+        "`paper`: throughput, against the better peer around torch": (
+            throughput(ours) / max(map(throughput, torch))
+        ),
+        "`paper`: that peer's latency, over ours": min(map(latency, torch)) / latency(ours),
+        "`paper`: throughput, against the better peer around our engine": (
+            throughput(ours) / max(map(throughput, same))
+        ),
+        **{
+            f"`{model}`, {_shape(each)}: throughput, against Chronos-2's own pipeline": (
+                each[model] / each["peer"]
+            )
+            for each in results["chronos"].values()
+            for model in ("pretrained", "default")
+        },
+        "`fast`: throughput, against the default of release 0.1.0": now / then,
+    }
+    return table(["With default settings", "Ratio"], [[k, f"{v:.2f}"] for k, v in rows.items()])
 
-    def column(precision: str) -> list[str]:
-        ours = found[f"cvaformer, {precision}"]
-        torch, same = ([found[f"{p}, {around}"] for p in PEERS] for around in ("torch", precision))
-        return [
-            f"{throughput(ours) / max(map(throughput, torch)):.2f}x",
-            f"1/{min(map(latency, torch)) / latency(ours):.1f}",
-            f"{throughput(ours) / max(map(throughput, same)):.2f}x",
-            f"{throughput(ours) / throughput(found[f'engine, {precision}']):.0%}",
-        ]
 
-    titles = [
-        "Throughput, against the better peer around torch as trained",
-        "Latency, against the same",
-        "Throughput, against the better peer around our engine",
-        "Throughput, as a share of the engine alone",
-    ]
-    rows = zip(titles, *map(column, PRECISIONS), strict=True)
-    return table(["cvaformer", "`exact`", "`fast`"], list(rows))
-
-
-def default_preset(results: dict) -> str:
+def chronos(results: dict) -> str:
     rows = [
-        [
-            f"`{precision}`",
-            *(f"{latency(each[way]):.1f} ms" for way in ("engine", "http")),
-            *(f"{throughput(each[way]):.0f}" for way in ("engine", "http")),
-            f"{throughput(each['http']) / throughput(each['engine']):.0%}",
-        ]
-        for precision, each in results["default preset"].items()
+        [_shape(each), each["rows"], *(f"{each[n]:.3g}" for n in ("pretrained", "default", "peer"))]
+        for each in results["chronos"].values()
     ]
-    header = ["", "Engine, 1 window", "HTTP, 1 caller", "Engine, a second", "HTTP, 64 callers"]
-    return table([*header, "Share"], rows)
+    return table(["Forecasts a second", "Rows", "`pretrained`", "`default`", "Its pipeline"], rows)
+
+
+def released(results: dict) -> str:
+    rows = [
+        [title, f"{found['median_ms']:.1f} ms", f"{found['per_second']:.0f}"]
+        for name, title in {"now": "`fast`", "released": "Release 0.1.0"}.items()
+        if (found := results["released"][name])
+    ]
+    return table(["", "Median, 1 caller", "A second, 64 callers"], rows)
+
+
+def fairness(results: dict) -> str:
+    found = results["fairness"]["one caller"]
+    return (
+        f"Alone, that caller waits {found['alone_ms']:.0f} ms. Beside the flood it waits "
+        f"{found['median_ms']:.0f} ms, or {found['p99_ms']:.0f} ms at the 99th percentile, and "
+        f"{found['failed']} of its requests fail. `pretrained` still answers "
+        f"{found['slow_per_second']:.1f} a second."
+    )
 
 
 def overload(results: dict) -> str:
@@ -110,43 +108,13 @@ def overload(results: dict) -> str:
     return table(["Peak", "Offered", "Goodput", "5xx or dropped", "Probes", "Most memory"], rows)
 
 
-def interfaces(results: dict) -> str:
-    ways = {"HTTP": "alone", "HTTP batch": "in bulk", "Client": "in bulk", "Forecaster": "in bulk"}
+def features(results: dict) -> str:
+    ways = ("Python", "Client", "HTTP", "Command")
     rows = [
-        [
-            name,
-            " / ".join(f"{1000 * each['engine'][way]:.3g}" for way in ("alone", "in bulk")),
-            *(
-                " / ".join(
-                    f"{each[kind][way] / each['engine'][base]:.2f}" for kind in ("plain", "hard")
-                )
-                for way, base in ways.items()
-            ),
-        ]
-        for name, each in _by_width(results)
+        [name, f"{each['rows']:,}", *(f"{each[way]:.2f} s" for way in ("members", *ways))]
+        for name, each in results["features"].items()
     ]
-    return table(["Preset, variables", "Engine, ms a window: alone / in bulk", *ways], rows)
-
-
-def commands(results: dict) -> str:
-    names = ("inspect", "forecast", "evaluate", "serve")
-    rows = [
-        [name, *(f"{each['commands'][command]:.1f} s" for command in names)]
-        for name, each in _by_width(results)
-    ]
-    return table(["Preset, variables", *(f"`{name}`" for name in names)], rows)
-
-
-def many_ids(results: dict) -> str:
-    rows = [
-        [
-            f"{name}, {each['ids']:,} ids of {each['rows'] // each['ids']:,} rows",
-            f"{each['engine']:.1f} s",
-            *(f"{each[way] / each['engine']:.2f} times" for way in ("Forecaster", "Client")),
-        ]
-        for name, each in results["many ids"].items()
-    ]
-    return table(["Default preset, from a DataFrame", "Engine alone", "Forecaster", "Client"], rows)
+    return table(["", "Rows", "The members alone", *ways], rows)
 
 
 def training(results: dict) -> str:
@@ -156,5 +124,5 @@ def training(results: dict) -> str:
     return table(["A step of the `paper` preset", "Our loop", "A plain float32 loop"], [row])
 
 
-def _by_width(results: dict) -> list[tuple[str, dict]]:
-    return sorted(results["breadth"].items(), key=lambda row: (row[0][0], len(row[0]), row[0]))
+def _shape(found: dict) -> str:
+    return f"{found['ids']:,} ids" if found["ids"] > 1 else f"{found['variables']} variables"

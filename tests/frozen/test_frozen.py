@@ -16,13 +16,41 @@ from cvaformer.evaluation.report.page import render_report
 from cvaformer.evaluation.verdict import describe_training
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.store import ModelStore
+from cvaformer.model.members import MEMBERS
 from cvaformer.training import train
 from cvaformer.training.demo import synthetic_site
-from tests.frozen.make import MODELS, answer
+from tests.frozen.make import MODELS, answer, members_and_totals
 from tests.servers import running_server
 from tests.tiny import skip_export
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"format-{number}" for number in (1, 2))
+
+
+def assert_as_stored(frame, file, atol=1e-3):
+    found = pd.read_csv(io.StringIO(frame.to_csv(index=False)))
+    pd.testing.assert_frame_equal(found, pd.read_csv(file), rtol=1e-4, atol=atol)
+
+
+@pytest.mark.parametrize("engine", ["onnxruntime", "torch"])
+@pytest.mark.parametrize("name", [*MODELS, "pretrained"])
+def test_format_2_forecasts_as_it_did(name, engine):
+    forecaster = Forecaster.load(FORMAT_2, name, 1, device="cpu", engine=engine, precision="exact")
+
+    assert_as_stored(members_and_totals(forecaster, FORMAT_2), FORMAT_2 / f"{name}-members.csv")
+    if name in MODELS:
+        assert_as_stored(answer(forecaster, FORMAT_2), FORMAT_2 / f"{name}.csv")
+
+
+def test_format_2_runs_in_8_bits_by_default():
+    forecaster = Forecaster.load(FORMAT_2, "paper", 1, device="cpu")
+
+    assert forecaster.ensemble.engines[0].precision == "fast"
+    assert_as_stored(answer(forecaster, FORMAT_2), FORMAT_2 / "paper.csv", atol=0.5)
+
+
+def test_every_kind_of_member_is_frozen():
+    stored = [ModelStore(f).open(name, 1) for f in (FORMAT_1, FORMAT_2) for name in MODELS]
+    assert {m.kind for each in stored for m in each.manifest.members.values()} == MEMBERS.keys()
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +73,7 @@ def store(tmp_path):
 def test_format_1_forecasts_as_it_did(name, engine, caplog):
     forecaster = Forecaster.load(FORMAT_1, name, 1, device="cpu", engine=engine)
 
-    found = pd.read_csv(io.StringIO(answer(forecaster, FORMAT_1).to_csv(index=False)))
-    expected = pd.read_csv(FORMAT_1 / f"{name}.csv")
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=1e-3)
+    assert_as_stored(answer(forecaster, FORMAT_1), FORMAT_1 / f"{name}.csv")
     assert ("runs on ONNX Runtime" in caplog.text) == (engine == "torch")
 
 

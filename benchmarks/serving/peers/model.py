@@ -32,7 +32,7 @@ class PeerModel:
     ) -> list[dict[str, Any]]:
         layout = self._layout
         built = [
-            self._builder.build(ForecastRequest.model_construct(**each), layout.horizon)
+            self._builder.build(ForecastRequest.model_construct(**each), layout.horizon, {})
             for each in requests
         ]
         result = roll_out(
@@ -58,9 +58,9 @@ class PeerModel:
         ]
 
 
-def _ensemble(checkpoint: Checkpoint, around: Any, threads: int) -> Ensemble:
+def _ensemble(checkpoint: Checkpoint, around: str, threads: int) -> Ensemble:
     if around != "torch":
-        return Ensemble.load(checkpoint, Runtime("cpu", "onnxruntime", around, threads))
+        return Ensemble.load(checkpoint, Runtime("cpu", threads=threads))
     import torch
 
     from cvaformer.model.engines.torch_engine import TorchEngine

@@ -11,7 +11,7 @@ LOOPBACK = "127.0.0.1"  # LitServe and mosec would both listen on every interfac
 @dataclass(frozen=True)
 class Setup:
     folder: Path  # the checkpoint's
-    around: str  # "torch" as trained, or our engine at "exact" or "fast"
+    around: str  # "torch" as trained, or "our engine"
     workers: int  # processes, which share out the cores
     batch: int
     patience_ms: int  # for a batch to fill

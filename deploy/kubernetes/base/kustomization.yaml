@@ -10,8 +10,8 @@ resources:
 
 # Build the Dockerfile's serve and train targets, push them, and name them here.
 images:
-  - { name: cvaformer-serve, newName: registry.example.com/cvaformer-serve, newTag: 0.1.0 }
-  - { name: cvaformer-train, newName: registry.example.com/cvaformer-train, newTag: 0.1.0 }
+  - { name: cvaformer-serve, newName: registry.example.com/cvaformer-serve, newTag: 0.2.0 }
+  - { name: cvaformer-train, newName: registry.example.com/cvaformer-train, newTag: 0.2.0 }
 
 # What is retrained each night. Your own export keeps TABLE up to date on the data volume.
 configMapGenerator:

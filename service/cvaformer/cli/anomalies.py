@@ -26,6 +26,7 @@ def anomalies(
     output: flags.OutputFlag = None,
     plot: flags.PlotFlag = None,
     device: flags.DeviceFlag = "auto",
+    precision: flags.PrecisionFlag = "auto",
     options: Any,
 ) -> None:
     """List the values that are far from the forecast made before them."""
@@ -38,5 +39,7 @@ def anomalies(
     if model is None:
         result = anomalies_untrained(table, Asked.of(None, arguments))
     else:
-        result = open_model(models, model, device, None).anomaly_search(table, **arguments)
+        result = open_model(models, model, None, device=device, precision=precision).anomaly_search(
+            table, **arguments
+        )
     destinations.write(result, lambda plots, path: plots.plot_anomalies(result, since, path))

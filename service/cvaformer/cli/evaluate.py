@@ -12,6 +12,7 @@ from cvaformer.cli.flags import (
     JsonFlag,
     ModelFlag,
     ModelsFlag,
+    PrecisionFlag,
     TableArgument,
     names_in,
     with_table_flags,
@@ -32,6 +33,7 @@ def evaluate(
     ] = None,
     ids: IdsFlag = None,
     device: DeviceFlag = "auto",
+    precision: PrecisionFlag = "auto",
     options: Any,
 ) -> None:
     """Backtest a model beside the last value, seasonal naive and a ridge regression."""
@@ -42,7 +44,7 @@ def evaluate(
 
     check_destination(report, "--report", (".html", ".htm"), table)
     check_destination(output, "--output", TABLE_ENDINGS, table)
-    forecaster = Forecaster.load(models, model, device=device)
+    forecaster = Forecaster.load(models, model, device=device, precision=precision)
     result = run_backtest(forecaster, forecaster.read(table, options).with_ids(names_in(ids)))
     typer.echo(orjson.dumps(result.describe()) if as_json else result.summarise())
     if output:

@@ -21,11 +21,12 @@ def explain(
     output: flags.OutputFlag = None,
     plot: flags.PlotFlag = None,
     device: flags.DeviceFlag = "auto",
+    precision: flags.PrecisionFlag = "auto",
     options: Any,
 ) -> None:
     """Say what each variable and holiday adds to a forecast. Exits 3 if some ids fail."""
     destinations = Destinations(table, output, plot)
-    result = open_model(models, model, device, horizon).explanations(
+    result = open_model(models, model, horizon, device=device, precision=precision).explanations(
         table,
         horizon=horizon,
         targets=names_in(targets),

@@ -17,6 +17,10 @@ ModelsFlag = Annotated[
     Path, typer.Option("--models", envvar="CVAFORMER_MODELS", help="The folder of checkpoints.")
 ]
 ModelFlag = Annotated[str, typer.Option("--model", metavar="NAME[:VERSION]", help="The model.")]
+PrecisionFlag = Annotated[
+    Literal["auto", "exact", "fast"],
+    typer.Option(envvar="CVAFORMER_PRECISION", help="auto is reduced where a check passed."),
+]
 DeviceFlag = Annotated[
     Literal["auto", "cpu", "cuda"],
     typer.Option("--device", envvar="CVAFORMER_DEVICE", help="auto takes CUDA when it works."),

@@ -34,6 +34,7 @@ def forecast(
     output: flags.OutputFlag = None,
     plot: flags.PlotFlag = None,
     device: flags.DeviceFlag = "auto",
+    precision: flags.PrecisionFlag = "auto",
     options: Any,
 ) -> None:
     """Forecast what follows each series of a table. Exits 3 if some ids fail."""
@@ -43,7 +44,9 @@ def forecast(
     arguments |= {"total_by": names_in(total_by), "total_over": total_over}
     arguments |= {"holidays": holidays, "options": options}
     if url is None:
-        result = open_model(models, model, device, horizon).forecasts(table, **arguments)
+        result = open_model(models, model, horizon, device=device, precision=precision).forecasts(
+            table, **arguments
+        )
     elif model is None and horizon is None:
         raise InputError(NEEDS_HORIZON)
     else:

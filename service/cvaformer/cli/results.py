@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 NEEDS_HORIZON = "Give --horizon to forecast with no training, or name a --model."
 
 
-def open_model(models: Path, name: str | None, device: Any, horizon: int | None) -> "Forecaster":
+def open_model(models: Path, name: str | None, horizon: int | None, **runtime: Any) -> "Forecaster":
     from cvaformer.model import Forecaster
 
     if name is not None:
-        return Forecaster.load(models, name, device=device)
+        return Forecaster.load(models, name, **runtime)
     if horizon is None:
         raise InputError(NEEDS_HORIZON)
-    return Forecaster.pretrained(device=device)
+    return Forecaster.pretrained(**runtime)
 
 
 @dataclass
