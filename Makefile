@@ -29,9 +29,9 @@ serve: install
 	$(BIN)/cvaformer demo --if-empty
 	$(BIN)/cvaformer serve
 
-# Idle torch threads must sleep: spinning, they slow the other worker several times over.
+# One thread a worker: more would spin as they wait, and slow the other worker several times over.
 test: install
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # These download GPT-2 and Chronos-2.
 test-hub: install

@@ -2,6 +2,7 @@
 
 import inspect
 from pkgutil import resolve_name
+from typing import Unpack, get_args, get_origin
 
 import pytest
 import typer
@@ -74,9 +75,11 @@ SETTINGS = {
 
 @pytest.mark.parametrize(("name", "parameters"), CALLABLES.items())
 def test_python_callables(name, parameters):
-    assert {*parameters.split()} <= inspect.signature(
-        resolve_name(f"cvaformer.{name}")
-    ).parameters.keys()
+    taken = set()
+    for each in inspect.signature(resolve_name(f"cvaformer.{name}")).parameters.values():
+        unpacked = get_origin(each.annotation) is Unpack
+        taken |= get_args(each.annotation)[0].__optional_keys__ if unpacked else {each.name}
+    assert {*parameters.split()} <= taken
 
 
 @pytest.mark.parametrize(("name", "base"), ERRORS.items())

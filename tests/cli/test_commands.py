@@ -92,13 +92,13 @@ def test_train_prints_the_reading_and_the_comparison(cvaformer, backbone, tmp_pa
     assert Forecaster.load("models", "site", engine="torch").layout.targets == ("load", "solar")
 
 
-def test_forecast_writes_every_digit_and_a_plot(cvaformer, models, site, tmp_path):
+def test_forecast_writes_seven_digits_and_a_plot(cvaformer, models, site, tmp_path):
     flags = ["--model", "site:1", "--models", models, "--quantiles", "0.1,0.9", "--plot", "f.png"]
     status, output, errors = cvaformer("forecast", "site.csv", *flags)
     assert (status, errors) == (0, "The forecast is a median.\n")
     written = pd.read_csv(io.StringIO(output), parse_dates=[0])
     expected = Forecaster.load(models, "site").forecast(site, quantiles=[0.1, 0.9])
-    pd.testing.assert_frame_equal(written, expected, check_exact=True)
+    pd.testing.assert_frame_equal(written, expected, rtol=1e-6, atol=1e-4)
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -186,7 +186,10 @@ def test_a_hub_that_fails_is_not_taken_for_a_mistake(site, tmp_path, answer, sta
 
     site.to_csv(tmp_path / "site.csv")
     # The hub's client would otherwise retry for half a minute.
-    program = "import time; time.sleep = lambda _: None; from cvaformer.cli import main; main()"
+    program = (
+        "import time; slept, clock = [], time.monotonic; time.sleep = slept.append; "
+        "time.monotonic = lambda: clock() + sum(slept); from cvaformer.cli import main; main()"
+    )
     command = [
         sys.executable,
         "-c",

@@ -22,7 +22,7 @@ class Faults:
             "env": {
                 "FAULTS": str(folder),
                 "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-                "CVAFORMER_THREADS": str(threads),  # with one, a held batch holds up all others
+                "CVAFORMER_THREADS": str(threads),  # with one, a held batch holds up its model
             },
         }
 
@@ -41,8 +41,9 @@ class Faults:
         wait_for(lambda: not self.has("step"), "the engine to take a step")
 
     def mend(self):
-        for fault in ("hold", "step", "die", "break", "raise", "nan", "all-nan", "memory"):
-            self.clear(fault)
+        for path in self.folder.iterdir():
+            if path.name != "batches" and path.is_file():
+                self.clear(path.name)
 
     def forget_batches(self):
         self.clear("batches")
@@ -57,7 +58,8 @@ class Faults:
             inputs = windows.inputs
             with (self.folder / "batches").open("a") as batches:
                 batches.write(f"{len(inputs['past'])}\n")
-            while self.has("hold") and not self.has("step"):
+            spared = self.has("spare-paper") and "steps" not in ensemble.members
+            while self.has("hold") and not self.has("step") and not spared:
                 time.sleep(0.005)
             self.clear("step")
             if self.has("die"):

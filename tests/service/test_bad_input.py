@@ -52,7 +52,7 @@ def test_a_malformed_body_is_refused(server, body, message):
         (with_load(["1", "2", "3"]), 422, "history['load'][0] must be a finite number"),
         (with_load([True, False, True]), 422, "must be a finite number"),
         (with_load([1e308, -1e308, 1e308]), 422, "too large for 'load'"),
-        ({"history": {**HISTORY, "time": HOURS}}, 422, "put times in end or timestamps"),
+        ({"history": {**HISTORY, "time": HOURS}}, 422, "Put times in end or timestamps"),
         (with_load(3), 422, "history['load']"),
         (with_load([0] * (limits.MAX_ROWS + 1)), 413, "history['load'] has over 100,000"),
         ({"history": {name: [] for name in NAMES}}, 422, "no rows"),
@@ -127,8 +127,8 @@ def test_a_gigabyte_is_refused_before_it_is_sent(server):
     "start",
     [
         b"GET /",
-        b"GET /health HTTP/1.1\r\nX: ",
-        b"POST /forecast HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX: ",
+        b"GET /health HTTP/1.1\r\nHost: a\r\nX: ",
+        b"POST /forecast HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX: ",
     ],
     ids=["url", "header", "trailer"],
 )

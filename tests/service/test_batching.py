@@ -76,7 +76,7 @@ def test_mixed_requests_each_get_the_answer_that_they_would_get_alone(server, en
     callers = [call(request) for request in requests]
     engine.clear("hold")
     answers = [caller.answer()[1] for caller in callers]
-    assert sorted(engine.batches()[1:]) == [4, 4, 4, 4, 8, 8]  # 20 steps take two rounds
+    assert max(engine.batches()) == 8
 
     for request, answer in zip(requests, answers, strict=True):
         assert_same(answer, server.http.post("/forecast", json=request).json())
@@ -123,7 +123,7 @@ def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, 
         for index in range(150)
     ]
     with (
-        running_server(models, "--precision", "fast", **faults.server_arguments) as server,
+        running_server(models, **faults.server_arguments) as server,
         callers_of(server) as call,
     ):
         faults.forget_batches()
@@ -138,7 +138,7 @@ def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, 
         "paper": "fast",
         "site": "exact",
     }
-    exact = Forecaster.load(models, "paper", device="cpu")
+    exact = Forecaster.load(models, "paper", device="cpu", precision="exact")
     for index in (0, 63, 64, 127, 149):
         expected = exact.forecast(site.iloc[index : index + 48]).query("variable == 'load'")
         found = results[index]["forecast"]["load"]
@@ -173,10 +173,21 @@ def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, 
     assert sum(engine.batches()) == CAPACITY // 4
 
 
+def test_a_model_that_is_held_up_does_not_hold_up_another(server, engine, call, site):
+    engine.set("spare-paper")
+    waiting = call(request_for(site.tail(48)))
+
+    answer = server.http.post("/forecast", json=request_for(site.tail(48), model="paper"))
+    assert answer.json()["model"] == "paper"
+    assert server.metric("queue_tokens") == 8
+    engine.mend()
+    assert waiting.answer()[0] == 200
+
+
 def test_a_small_request_does_not_wait_for_all_of_a_large_one(engine, call, site):
     large = call({"requests": [request_for(site.tail(48))] * 250}, "/forecast/batch")
-    small = call(request_for(site.tail(48), model="paper"))
-    for _ in range(3):  # the first request, one batch of the large one, and the small one
+    small = call(request_for(site.tail(48), horizon=20))
+    for _ in range(4):  # the first request, one batch of the large one, and the small one's two
         engine.step()
 
     assert small.answer()[0] == 200

@@ -46,7 +46,10 @@ def test_a_client_that_asks_for_http_2_is_answered(server, body, answer):
 
 
 def test_an_upgrade_header_may_arrive_in_pieces(server, body):
-    start = b"POST /forecast HTTP/1.1\r\nContent-Length: %d\r\nConnection: upgrade\r" % len(body)
+    start = (
+        b"POST /forecast HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\nConnection: upgrade\r"
+        % len(body)
+    )
     with connect(server) as connection:
         for piece in (start, b"\nUpg", b"rade", b": h2c\r\n\r", b"\n" + body):
             connection.sendall(piece)
@@ -116,10 +119,10 @@ def test_idle_connections_and_slow_headers_are_closed(tmp_path):
         connect(server) as slow,
         connect(server) as slow_later,
     ):
-        slow_later.sendall(b"GET /health HTTP/1.1\r\n\r\n")
+        slow_later.sendall(b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n")
         assert slow_later.recv(4096).startswith(b"HTTP/1.1 200")
         for connection in (slow, slow_later):
-            connection.sendall(b"GET /health HTTP/1.1\r\nX: ")
+            connection.sendall(b"GET /health HTTP/1.1\r\nHost: a\r\nX: ")
 
         assert wait_for(lambda: all([is_closed(idle), drip(slow), drip(slow_later)]))
 
@@ -131,7 +134,7 @@ def test_idle_connections_make_way_for_requests(tmp_path):
         ExitStack() as stack,
     ):
         uploading = stack.enter_context(connect(server))
-        uploading.sendall(b"POST /forecast HTTP/1.1\r\nContent-Length: 2\r\n\r\n")
+        uploading.sendall(b"POST /forecast HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n")
         wait_for(lambda: server.metric("requests_in_flight"))
         idle = []
         for _ in range(15):
@@ -153,7 +156,10 @@ def test_a_caller_that_never_reads_its_answer_is_closed(tmp_path):
     with running_server(tmp_path, "--timeout", 3, launcher=toy) as server:
         before = open_files()
         with connect(server) as deaf:
-            deaf.sendall(b"POST /shout HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % size + bytes(size))
+            deaf.sendall(
+                b"POST /shout HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % size
+                + bytes(size)
+            )
             assert deaf.recv(12) == b"HTTP/1.1 200"
 
             wait_for(lambda: open_files() <= before, "the server to close the connection")

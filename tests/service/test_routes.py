@@ -50,7 +50,8 @@ def test_a_caller_that_closes_gets_a_refusal_that_came_before_its_body(server):
 
 
 def test_a_new_route_has_the_body_limit_and_the_memory_budget(server):
-    head = b"POST /shout HTTP/1.1\r\nAuthorization: Bearer key\r\nContent-Length: %d\r\n\r\n"
+    head = b"POST /shout HTTP/1.1\r\nHost: a\r\n"
+    head += b"Authorization: Bearer key\r\nContent-Length: %d\r\n\r\n"
     with connect(server) as huge, connect(server) as first, connect(server) as second:
         huge.sendall(head % (limits.MAX_BODY_BYTES + 1))
         assert huge.recv(4096).startswith(b"HTTP/1.1 413")

@@ -20,7 +20,7 @@ from cvaformer.data.wording import listed, quoted
 _KEY_END = re.compile(rb'"\s*+:')  # a colon alone may be part of a time
 _TIME = "must be an ISO 8601 time in quotes, or an integer step"
 _VALUE = "must be a finite number. Write a missing value as null"
-_TIMES_GO = {"history": "end or timestamps", "future": "future_timestamps"}
+TIMES_GO = {"history": "end or timestamps", "future": "future_timestamps"}
 
 
 def read_json(body: bytes) -> Any:
@@ -73,7 +73,7 @@ def batch_items(content: Any) -> list[Any]:
 def explain(problem: ErrorDetails) -> Exception:
     """Name the field and the cure. Pydantic's own text would echo the input."""
     field, *path = problem["loc"]
-    if field in _TIMES_GO:
+    if field in TIMES_GO:
         del path[1:2]  # which kind of list it was tried as
     if problem["type"] == "too_long":
         limit = problem["ctx"]["max_length"]
@@ -82,8 +82,8 @@ def explain(problem: ErrorDetails) -> Exception:
         return InputError(f"{field} is required: each variable's name, and a list of its values.")
     if field == "end" or (str(field).endswith("timestamps") and path):
         return InputError(f"{_place(field, path[:-1])} {_TIME}.")  # the last part names a type
-    if field in _TIMES_GO and len(path) == 2:
-        return InputError(f"{_place(field, path)} {_VALUE}, and put times in {_TIMES_GO[field]}.")
+    if field in TIMES_GO and len(path) == 2:
+        return InputError(f"{_place(field, path)} {_VALUE}, and put times in {TIMES_GO[field]}.")
     return InputError(f"{_place(field, path)}: {problem['msg']}.")
 
 

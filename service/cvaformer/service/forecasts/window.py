@@ -16,6 +16,7 @@ from cvaformer.data.time import clock
 from cvaformer.data.time.stamps import Anchor, anchor_at, anchor_rows
 from cvaformer.data.windows import Windows
 from cvaformer.data.wording import counted, listed, quoted
+from cvaformer.service.forecasts.parsing import TIMES_GO
 from cvaformer.service.forecasts.text import Labels, as_numbers
 
 Numbers = Callable[[str, Sequence[object]], Sequence[object]]
@@ -109,8 +110,10 @@ def _as_array(
         unknown, absent = sorted({*columns} - {*names}), sorted({*names} - {*columns})
         problems = [f"has the unknown {listed(unknown, 3)}"] if unknown else []
         problems += [f"lacks {listed(absent, 3)}"] if absent else []
+        texts = any(isinstance(value, str) for name in unknown for value in columns[name][:1])
         raise InputError(
             f"{field} {' and '.join(problems)}. This model expects exactly {listed(names)}."
+            + f" Put times in {TIMES_GO[field]}." * texts
         )
     rows = len(ordered[0])
     for name, column in zip(names, ordered, strict=True):

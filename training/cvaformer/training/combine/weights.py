@@ -152,6 +152,8 @@ def _least(grams: Floats) -> Floats:
         bend = grams[rows, to, to] + grams[rows, away, away] - 2 * grams[rows, to, away]
         gain = slopes[rows, away] - slopes[rows, to]
         moved = np.minimum(weights[rows, away], gain / np.maximum(bend, gain + 1e-300))
+        if moved.max() < 1e-9:
+            break
         weights[rows, to] += moved
         weights[rows, away] -= moved
     return weights
