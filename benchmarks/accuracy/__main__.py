@@ -18,16 +18,16 @@ from benchmarks.accuracy.summary import RESULTS, beside_chronos, load
 from benchmarks.accuracy.tables import EVERY_TASK, TASKS
 
 CACHE = Path(__file__).parents[1] / "cache"
-STAGES = ("default", "chronos2", "untrained", "forecast_seconds")
+STAGES = ("default", "fast", "chronos2", "untrained", "forecast_seconds")
 
 
 def measure(stage: str, name: str, data: Path) -> dict:
     if stage == "default":
         return scoring.score_ours(name, data, CACHE / "models")
+    if stage == "fast":
+        return {stage: scoring.score_fast(name, data, CACHE / "models")}
     if stage == "forecast_seconds":
-        return {
-            stage: scoring.time_forecasts(name, data, CACHE / "models", load()[name]["fast_parts"])
-        }
+        return {stage: scoring.time_forecasts(name, data, CACHE / "models")}
     return {
         stage: (scoring.score_chronos if stage == "chronos2" else scoring.score_untrained)(
             name, data
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--only", choices=STAGES, action="append")
     arguments = parser.parse_args()
     for stage in arguments.only or STAGES:
-        for name in (each for each in arguments.tables if stage == "default" or each in TASKS):
+        for name in (each for each in arguments.tables if stage in STAGES[:2] or each in TASKS):
             with suppress(Timeout), FileLock(CACHE / ".locks" / f"{stage}-{name}", timeout=0):
                 if stage not in load().get(name, {}):
                     found = measure(stage, name, arguments.data)

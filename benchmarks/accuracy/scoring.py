@@ -1,13 +1,14 @@
 """Training the default model on one table, and scoring it beside the others."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.accuracy import fev
 from benchmarks.accuracy.tables import DECILES, EVERY_TASK
@@ -61,11 +62,22 @@ def test_windows(name: str, data: Path) -> Callable[[Layout | None], WindowSet]:
     return windows
 
 
-def train_on(name: str, data: Path, models: Path) -> Forecaster:
+def train_on(name: str, data: Path, models: Path, preset: str = "default") -> Forecaster:
     task = EVERY_TASK[name]
-    past = task.past(task.read(data))
-    arguments = {"name": name, "models": models, "known": task.known, "promote": False}
-    return Forecaster(train(past, task.horizon, preset="default", **arguments))
+    return train_as(name, task.past(task.read(data)), task.horizon, task.known, preset, models)
+
+
+def model_name(table: str, preset: str) -> str:
+    return table.replace(" ", "-") + "-fast" * (preset == "fast")
+
+
+def train_as(
+    table: str, past: pd.DataFrame, horizon: int, known: Sequence[str], preset: str, models: Path
+) -> Forecaster:
+    """CVAformer has no part in the forecast of `fast`, so there it gets a single step."""
+    config = {"branches": {"rounds": 1, "round_steps": 1, "warm_up": 0}} if preset == "fast" else {}
+    arguments = {"name": model_name(table, preset), "models": models, "promote": False}
+    return Forecaster(train(past, horizon, known=known, preset=preset, config=config, **arguments))
 
 
 def latest_trained(name: str, models: Path) -> Forecaster | None:
@@ -74,18 +86,15 @@ def latest_trained(name: str, models: Path) -> Forecaster | None:
 
 
 def train_variants(name: str, data: Path, models: Path) -> tuple[dict[str, Ensemble], dict]:
-    """The default model, and what the same members give when they are weighed without one.
-
-    Without the pretrained member, that is the model that `--preset fast` trains.
-    """
+    """The default model, and what the same members give when they are weighed without one."""
     variants, combine, aside = {}, Combiner.combine, []
 
     def combine_each(whole: Combiner, validation, test, *, final: bool):
         found, started = combine(whole, validation, test, final=final), time.process_time()
         kept, sources = found.ensemble, [each for each in (validation, test) if len(each.origins)]
-        variants["default"] = variants["fast"] = kept
+        variants["default"] = variants["without_pretrained"] = kept
         if "pretrained" in kept.members:
-            variants["fast"] = combine(
+            variants["without_pretrained"] = combine(
                 whole.without("pretrained"), validation, test, final=final
             ).ensemble
         else:
@@ -109,7 +118,6 @@ def train_variants(name: str, data: Path, models: Path) -> tuple[dict[str, Ensem
         "cores": usable_cores(),
         "lookback": manifest.layout.lookback,
         "parts": {n: round(w, 4) for n, w in manifest.parts.items()},
-        "fast_parts": {n: round(w, 4) for n, w in variants["fast"].mean_weights.items()},
         "notes": manifest.notes,
     }
     members = {kind: Remembering(member) for kind, member in forecaster.ensemble.members.items()}
@@ -133,11 +141,20 @@ def score_ours(name: str, data: Path, models: Path) -> dict:
         test = windows(ensemble.layout)
         members = ensemble.members if title == "default" else ()
         curves, alone = curves_of(Pipeline(ensemble), test, members)
-        found[title] = errors(test, curves[..., 0], curves[..., 1:])
+        found[title] = scores_of(name, test, curves)
         found |= {f"{member}_alone": errors(test, each) for member, each in alone.items()}
-        if name in fev.PUBLISHED:
-            found[title] |= fev.scores(test, curves[..., 1:], fev.PUBLISHED[name].period)
     return found | {"origins": len(test.origins)}
+
+
+def scores_of(name: str, test: WindowSet, curves: np.ndarray) -> dict:
+    found, published = errors(test, curves[..., 0], curves[..., 1:]), fev.PUBLISHED.get(name)
+    return found | (fev.scores(test, curves[..., 1:], published.period) if published else {})
+
+
+def score_fast(name: str, data: Path, models: Path) -> dict:
+    forecaster = train_on(name, data, models, "fast")
+    test = test_windows(name, data)(forecaster.layout)
+    return scores_of(name, test, curves_of(forecaster.pipeline, test)[0])
 
 
 def score_chronos(name: str, data: Path) -> dict:
@@ -156,21 +173,15 @@ def score_untrained(name: str, data: Path) -> dict:
     return errors(test, curves[..., 0], curves[..., 1:])
 
 
-def time_forecasts(name: str, data: Path, models: Path, fast_parts: dict) -> dict:
+def time_forecasts(name: str, data: Path, models: Path) -> dict:
     """Seconds for the last test window with quantiles, one forecaster right after the other."""
     from benchmarks.accuracy import chronos2
 
-    windows, default = test_windows(name, data), latest_trained(name, models).ensemble
-    fast = replace(default, layout=default.layout.recent, weights=fast_parts)
-    seconds = {}
-    for title, ensemble in {"default": default, "fast": fast}.items():
-        test, pipeline = windows(ensemble.layout), Pipeline(ensemble)
-        run = partial(
-            pipeline.run,
-            test.cutter.cut(test.origins[-1:]),
-            Query(test.cutter.layout.horizon, DECILES),
-        )
-        seconds[title] = median_seconds(run, 0.5)
+    windows, fast = test_windows(name, data), latest_trained(model_name(name, "fast"), models)
+    test = windows(fast.layout)
+    query = Query(fast.layout.horizon, DECILES)
+    run = partial(fast.pipeline.run, test.cutter.cut(test.origins[-1:]), query)
+    seconds = {"fast": median_seconds(run, 0.5)}
     test = windows()
     chronos2.pipeline()
     run = partial(chronos2.deciles_of, test.cutter.layout, test.cutter.cut(test.origins[-1:]))

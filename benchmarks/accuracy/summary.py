@@ -19,8 +19,8 @@ MEMBERS = {
 }
 ROWS = {
     "default": "`default`",
-    "fast": "`fast`, which is `default` without Chronos-2",
-    **{f"without_{m}": f"`default` without {title}" for m, title in list(MEMBERS.items())[1:]},
+    "fast": "`fast`",
+    **{f"without_{m}": f"`default` without {title}" for m, title in MEMBERS.items()},
     **{
         f"{m}_alone": f"{title[0].upper()}{title[1:]} alone"
         for m, title in list(MEMBERS.items())[1:]
@@ -77,11 +77,11 @@ def costs(results: dict) -> str:
                 name,
                 " / ".join(f"{found['parts'].get(member, 0):.0%}" for member in MEMBERS),
                 f"{found['core_seconds']:.0f} s",
-                *(f"{1000 * seconds[each]:,.1f}" for each in ("default", "fast", "chronos2")),
+                *(f"{1000 * seconds[each]:,.1f}" for each in ("fast", "chronos2")),
             ]
         )
     header = ["Table", f"Weights: {' / '.join(MEMBERS.values())}", "Training"]
-    return table([*header, "`default`, ms", "`fast`, ms", "Chronos-2, ms"], rows)
+    return table([*header, "`fast`, ms", "Chronos-2, ms"], rows)
 
 
 def fev_bench(results: dict) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.accuracy.__main__ import CACHE
+from benchmarks.accuracy.scoring import train_as
 from benchmarks.robustness.disturbances import DISTURBANCES
 from benchmarks.robustness.scoring import disturbed
 from benchmarks.robustness.summary import RESULTS, TABLES, load
@@ -21,7 +22,6 @@ from benchmarks.robustness.tables import OWN, SHARED, model_and_windows, read
 from cvaformer.data.options import TableOptions
 from cvaformer.evaluation.origins import WindowSet
 from cvaformer.model import Forecaster
-from cvaformer.training import train
 
 HEAT_WAVE = "2014-01-14"
 
@@ -32,7 +32,7 @@ def trained_on_a_wild_cell(name: str, data: Path, clean: Forecaster, test: Windo
     dirty, preset = past.copy(), clean.checkpoint.manifest.recipe["preset"]
     dirty.iloc[len(past) // 3, 0] *= 1000
     with tempfile.TemporaryDirectory() as models:
-        both = clean, Forecaster(train(dirty, horizon, models=models, preset=preset))
+        both = clean, train_as(name, dirty, horizon, (), preset, Path(models))
         real = [disturbed(each, test, DISTURBANCES["Clean"])["mae"] for each in both]
     stored = [each.checkpoint.manifest.scores.forecasters["model"].mae for each in both]
     return {"stored": stored[1] / stored[0], "real": real[1] / real[0]}

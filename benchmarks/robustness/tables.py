@@ -13,7 +13,6 @@ from cvaformer.evaluation.error_scales import error_scales
 from cvaformer.evaluation.origins import WindowSet, origins_between, thin
 from cvaformer.model import Forecaster
 from cvaformer.model.pipeline import Pipeline
-from cvaformer.training import train
 from cvaformer.training.combine.remembering import Remembering
 
 SHARED = ("Tetouan", "ETTh1", "Illness")
@@ -53,10 +52,10 @@ def model_and_windows(
     name: str, preset: str, data: Path, models: Path
 ) -> tuple[Forecaster, WindowSet]:
     """The model, which is trained if need be, and windows from rows that it never saw."""
-    (past, whole), model = read(name, data), name.replace(" ", "-") + "-fast" * (preset == "fast")
+    (past, whole), model = read(name, data), accuracy.model_name(name, preset)
     horizon, known = (TASKS[name].horizon, ()) if name in SHARED else OWN[name][1:3]
-    forecaster = accuracy.latest_trained(model, models) or Forecaster(
-        train(past, horizon, name=model, models=models, known=known, preset=preset)
+    forecaster = accuracy.latest_trained(model, models) or accuracy.train_as(
+        name, past, horizon, known, preset, models
     )
     table = forecaster.read(whole)
     cutter, starts = WindowCutter(table, forecaster.layout), table.bounds[:-1]

@@ -7,20 +7,21 @@ keeps its best figure for each number of callers.
 """
 
 import sys
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from benchmarks import saved
 from benchmarks.serving import machine, subject
-from benchmarks.serving.measure import CROWD, Figures, measure
+from benchmarks.serving.measure import CROWD, Entrant, Figures, measure
 from benchmarks.serving.processes import our_command
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import usable_cores
 from cvaformer.service.registry.example import example_request
 
-PEERS = {"mosec": "with_mosec", "LitServe": "with_litserve"}
+MODULES = {"mosec": "with_mosec", "LitServe": "with_litserve", "FastAPI": "plain_fastapi"}
+BATCHING = ("mosec", "LitServe")
+TOLERANCE = 0.05  # of a variable's deviation, from its exact forecast
 CALLERS = (1, 8, CROWD)
 
 
@@ -34,40 +35,36 @@ class Tuning(NamedTuple):
 UNBATCHED = Tuning(1, 1, 0)
 TUNINGS = {
     UNBATCHED: (1,),
-    Tuning(1, 32, 2): CALLERS,
-    Tuning(1, CROWD, 10): (CROWD,),
+    Tuning(1, 32, 2): (8, CROWD),
     Tuning(usable_cores(), max(2, CROWD // usable_cores()), 10): (CROWD,),
 }
 
 
-def ours(checkpoint: Checkpoint, flags: tuple[str, ...], seconds: int, **fields: Any) -> Figures:
-    command = our_command(checkpoint.folder.parents[1], "--device", "cpu", *flags)
-    return measure(command, checkpoint, example_request(checkpoint) | fields, CALLERS, seconds)
-
-
-def peer(
-    checkpoint: Checkpoint,
-    module: str,
-    around: str,
-    tunings: Mapping[Tuning, tuple[int, ...]],
-    seconds: int,
-) -> Figures:
-    program = [
-        sys.executable,
-        "-m",
-        f"benchmarks.serving.peers.{module}",
-        checkpoint.folder,
-        around,
-    ]
+def entrants(checkpoint: Checkpoint) -> dict[tuple[str, Tuning | None], Entrant]:
+    ours = our_command(checkpoint.folder.parents[1], "--device", "cpu")
+    exact = our_command(checkpoint.folder.parents[1], "--device", "cpu", "--precision", "exact")
     request = example_request(checkpoint)
+    found: dict[tuple[str, Tuning | None], Entrant] = {
+        ("cvaformer", None): Entrant(ours, request, CALLERS),
+        ("cvaformer, scoring live", None): Entrant(ours, request | {"id": "a"}, (1, CROWD)),
+        ("cvaformer, `--precision exact`", None): Entrant(exact, request, (1, CROWD)),
+    }
+    peers = [(name, around, TUNINGS) for around in ("our engine", "torch") for name in BATCHING]
+    for name, around, tunings in [*peers, ("FastAPI", "torch", {UNBATCHED: (1,)})]:
+        program = [sys.executable, "-m", f"benchmarks.serving.peers.{MODULES[name]}"]
+        for tuning, callers in tunings.items():
+            command = [*program, checkpoint.folder, around, *tuning]
+            found[f"{name} around {around}", tuning] = Entrant(command, request, callers)
+    return found
+
+
+def best_of(tried: Mapping[Tuning | None, Figures]) -> Figures:
     best: Figures = {"loads": {}}
-    for tuning, callers in tunings.items():
-        figures = measure([*program, *tuning], checkpoint, request, callers, seconds)
-        print(f"  {tuning}: {figures['loads']}", flush=True)
+    for tuning, figures in tried.items():
         for count, load in figures.pop("loads").items():
             if count not in best["loads"] or _is_better(load, best["loads"][count], int(count)):
-                best["loads"][count] = load | {"tuning": tuning._asdict()}
-                best |= figures if int(count) == CROWD else {}
+                best["loads"][count] = load | {"tuning": tuning and tuning._asdict()}
+                best |= figures if int(count) == CROWD or "mb" not in best else {}
     return best
 
 
@@ -77,44 +74,38 @@ def _is_better(load: Figures, other: Figures, callers: int) -> bool:
     return load["per_second"] > other["per_second"]
 
 
-def engine_alone(checkpoint: Checkpoint, seconds: int) -> Figures:
+def engine_alone(checkpoint: Checkpoint) -> Figures:
     forecaster = Forecaster(checkpoint, "cpu")
-    one = 1000 * subject.engine_seconds(forecaster, 1, seconds / 3)
-    crowd = subject.engine_capacity(forecaster, seconds / 4)
+    one = 1000 * subject.engine_seconds(forecaster, 1, 2)
+    crowd = subject.engine_capacity(forecaster, 3)
     return {"loads": {"1": {"median_ms": one}, str(CROWD): {"per_second": crowd}}}
-
-
-def entries(checkpoint: Checkpoint) -> dict[str, Callable[[int], Figures]]:
-    found: dict[str, Callable[[int], Figures]] = {
-        "Our engine alone": partial(engine_alone, checkpoint),
-        "cvaformer": partial(ours, checkpoint, ()),
-        "cvaformer, scoring each forecast live": partial(ours, checkpoint, (), id="tracked"),
-        "cvaformer with `--precision exact`": partial(ours, checkpoint, ("--precision", "exact")),
-    }
-    for around in ("our engine", "torch"):
-        for name, module in PEERS.items():
-            found[f"{name} around {around}"] = partial(peer, checkpoint, module, around, TUNINGS)
-    plain = {UNBATCHED: (1, CROWD)}
-    found["FastAPI around torch"] = partial(peer, checkpoint, "plain_fastapi", "torch", plain)
-    return found
 
 
 def main() -> None:
     parser = subject.parser_for(__doc__)
-    parser.add_argument("--seconds", type=int, default=5, help="with the most callers, at least")
-    parser.add_argument("--only", nargs="+", default=[""], help="such as mosec or machine")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", default=[""], help="such as cvaformer or mosec")
     arguments = parser.parse_args()
 
-    def wanted(name: str) -> bool:
-        return any(word in name for word in arguments.only)
-
     with subject.alone_in_a_store(arguments.models, arguments.model) as (_, checkpoint):
-        for name, run in entries(checkpoint).items():
-            if wanted(name):
-                saved.save("compare", name, run(arguments.seconds))
-        if wanted("machine"):
-            saved.save("machine", "limits", machine.limits())
-            saved.save("machine", "window", machine.needs(checkpoint))
+        request = example_request(checkpoint)
+        expected = subject.in_process(Forecaster(checkpoint, "cpu", precision="exact"), request)
+        chosen = {
+            key: entrant
+            for key, entrant in entrants(checkpoint).items()
+            if any(word in key[0] for word in arguments.only)
+        }
+        found = measure(
+            chosen,
+            arguments.rounds,
+            lambda answer: subject.deviations_between(answer, expected, request) < TOLERANCE,
+        )
+        saved.save("compare", "Our engine alone", engine_alone(checkpoint))
+        for name in dict.fromkeys(name for name, _ in found):
+            tried = {tuning: each for (own, tuning), each in found.items() if own == name}
+            saved.save("compare", name, best_of(tried))
+        saved.save("machine", "limits", machine.limits())
+        saved.save("machine", "window", machine.needs(checkpoint))
 
 
 if __name__ == "__main__":

@@ -1,54 +1,68 @@
-"""One server under wrk, once its answer is known to be right."""
+"""Several servers under wrk, in turns, so that a machine whose speed drifts treats them alike."""
 
-import math
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack
+from statistics import median
+from typing import Any, NamedTuple
 
 import httpx
 import orjson
 
-from benchmarks.serving import subject, wrk
-from benchmarks.serving.processes import running
-from cvaformer.model import Forecaster
-from cvaformer.model.checkpoints.checkpoint import Checkpoint
+from benchmarks.serving import wrk
+from benchmarks.serving.processes import Running, running
 
 CROWD = 64
-TURNS = 10  # the answers that each caller waits for, at least
-SLOWEST = 20  # requests a second, for a server that answers few in its warm-up
-TOLERANCE = 2e-2  # of a variable's deviation from its exact forecast
+SECONDS = {1: 1, 8: 1, CROWD: 4}  # of one turn. Requests under way at its end are not counted.
 
 Figures = dict[str, Any]
 
 
-def measure(
-    command: list[object],
-    checkpoint: Checkpoint,
-    request: Mapping[str, Any],
-    callers: Sequence[int],
-    seconds: int,
-) -> Figures:
-    """A crowd gets `seconds`, and fewer callers a quarter of that."""
-    body, loads = orjson.dumps(request), {}
-    expected = subject.in_process(Forecaster(checkpoint, "cpu", precision="exact"), request)
-    with running(command, probe=body) as server:
-        url = f"{server.url}/forecast"
-        answer = httpx.post(url, json=request, timeout=60, trust_env=False).json()
-        if subject.deviations_between(answer, expected, request) > TOLERANCE:
-            sys.exit(f"The answer of {command} differs from the Forecaster's.")
+class Entrant(NamedTuple):
+    command: list[object]
+    request: Mapping[str, Any]
+    callers: Sequence[int]
 
-        def load_from(count: int, length: int) -> wrk.Load:
-            load = wrk.post(url, body, callers=count, seconds=length)
-            if load.refused or load.dropped:
-                sys.exit(f"Some requests to {command} failed.")
-            # This is answered after whatever wrk left behind.
-            httpx.post(url, json=request, timeout=60, trust_env=False)
-            return load
 
-        # Requests under way at the end are not counted, so a slow server gets a longer run.
-        warm_rate = max(load_from(max(callers), 2).goodput, SLOWEST)
-        for count in sorted(callers, reverse=True):
-            length = seconds if count == CROWD else math.ceil(seconds / 4)
-            load = load_from(count, max(length, round(TURNS * count / warm_rate)))
-            loads[str(count)] = {"median_ms": load.median_ms, "per_second": load.goodput}
-        return {"loads": loads, "start_s": server.start_seconds, "mb": server.shared_megabytes()}
+def measure[Name: Hashable](
+    entrants: Mapping[Name, Entrant], rounds: int, is_right: Callable[[Any], bool]
+) -> dict[Name, Figures]:
+    """Each server's medians over the rounds. It is paused between its turns, as some poll."""
+    servers, found = {}, {}
+    turns: dict[tuple[Name, int], list[wrk.Load]] = defaultdict(list)
+    with ExitStack() as stack:
+        for name, (command, request, callers) in entrants.items():
+            server = servers[name] = stack.enter_context(running(command, orjson.dumps(request)))
+            if not is_right(_ask(server, request)):
+                sys.exit(f"The answer of {name} is wrong.")
+            _turn(server, request, max(callers), 1)
+            found[name] = {"start_s": server.start_seconds, "mb": server.shared_megabytes()}
+            server.pause()
+        for _ in range(rounds):
+            for count, seconds in SECONDS.items():
+                for name, (_, request, callers) in entrants.items():
+                    if count in callers:
+                        servers[name].resume()
+                        turns[name, count].append(_turn(servers[name], request, count, seconds))
+                        servers[name].pause()
+    for (name, count), loads in turns.items():
+        found[name].setdefault("loads", {})[str(count)] = {
+            "median_ms": median(load.median_ms for load in loads),
+            "per_second": median(load.goodput for load in loads),
+        }
+    return found
+
+
+def _ask(server: Running, request: Mapping[str, Any]) -> Any:
+    answer = httpx.post(f"{server.url}/forecast", json=request, timeout=60, trust_env=False)
+    return answer.raise_for_status().json()
+
+
+def _turn(server: Running, request: Mapping[str, Any], callers: int, seconds: int) -> wrk.Load:
+    url, body = f"{server.url}/forecast", orjson.dumps(request)
+    load = wrk.post(url, body, callers=callers, seconds=seconds)
+    if load.refused or load.dropped:
+        sys.exit(f"Some requests to {server.process.args} failed.")
+    _ask(server, request)  # which is answered after whatever wrk left behind
+    return load

@@ -24,6 +24,12 @@ class Running:
     process: subprocess.Popen[bytes]
     start_seconds: float
 
+    def pause(self) -> None:
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def resume(self) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+
     def megabytes(self, kind: str = "VmRSS") -> float:
         """Resident memory now, or with "VmHWM" at its peak."""
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()

@@ -7,13 +7,10 @@ RELEASE is that release's `cvaformer` program. RELEASE_MODELS holds only the mod
 
 from pathlib import Path
 
-import httpx
-import orjson
-
 from benchmarks import saved
-from benchmarks.serving import subject, wrk
-from benchmarks.serving.measure import CROWD
-from benchmarks.serving.processes import our_command, running
+from benchmarks.serving import subject
+from benchmarks.serving.measure import CROWD, Entrant, measure
+from benchmarks.serving.processes import our_command
 from cvaformer.service.registry.example import example_request
 
 
@@ -21,7 +18,7 @@ def main() -> None:
     parser = subject.parser_for(__doc__)
     parser.add_argument("release", type=Path)
     parser.add_argument("release_models", type=Path)
-    parser.add_argument("--seconds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
 
     with subject.alone_in_a_store(arguments.models, arguments.model) as (store, checkpoint):
@@ -36,13 +33,10 @@ def main() -> None:
             ],
         }
         request = example_request(checkpoint) | {"model": None, "version": None, "include": []}
-        for name, command in commands.items():
-            with running(command) as server:
-                url, body = f"{server.url}/forecast", orjson.dumps(request)
-                httpx.post(url, json=request, trust_env=False).raise_for_status()
-                lone = wrk.post(url, body, callers=1, seconds=2)
-                crowd = wrk.post(url, body, callers=CROWD, seconds=arguments.seconds)
-            saved.save("released", name, {"median_ms": lone.median_ms, "per_second": crowd.goodput})
+        entrants = {name: Entrant(line, request, (1, CROWD)) for name, line in commands.items()}
+        found = measure(entrants, arguments.rounds, lambda answer: "forecast" in answer)
+    for name, figures in found.items():
+        saved.save("released", name, figures)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def servers(results: dict) -> str:
         [
             name,
             f"{latency(figures):.1f} ms",
-            f"{throughput(figures):.0f}",
+            f"{throughput(figures):.0f}" if "64" in figures["loads"] else "",
             f"{figures['start_s']:.1f} s" if "start_s" in figures else "",
             f"{figures['mb']:,.0f} MB" if "mb" in figures else "",
         ]
@@ -45,7 +45,7 @@ def limits(results: dict) -> str:
 def ratios(results: dict) -> str:
     found, ours = results["compare"], results["compare"]["cvaformer"]
     torch, same = ([found[f"{p} around {x}"] for p in PEERS] for x in ("torch", "our engine"))
-    now, then = (results["released"][name]["per_second"] for name in ("now", "released"))
+    now, then = (throughput(results["released"][name]) for name in ("now", "released"))
     rows = {
         "`paper`: throughput, against the better peer around torch": (
             throughput(ours) / max(map(throughput, torch))
@@ -76,7 +76,7 @@ def chronos(results: dict) -> str:
 
 def released(results: dict) -> str:
     rows = [
-        [title, f"{found['median_ms']:.1f} ms", f"{found['per_second']:.0f}"]
+        [title, f"{latency(found):.1f} ms", f"{throughput(found):.0f}"]
         for name, title in {"now": "`fast`", "released": "Release 0.1.0"}.items()
         if (found := results["released"][name])
     ]

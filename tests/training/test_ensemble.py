@@ -131,12 +131,19 @@ def test_a_network_alone_still_needs_rows(fit):
 
 
 def test_the_pretrained_member_must_earn_its_place(fit, site):
-    """A random one cannot, and what is left is the model that `fast` trains."""
-    default, fast = (fit(site, preset=preset) for preset in ("default", "fast"))
+    """A random one cannot, and what is left is the model that is trained without it."""
+    with_cvaformer = CONFIGS["default"] | {"members": {"cvaformer": 0.3}}
+    default, fast = fit(site, preset="default"), fit(site, preset="fast", config=with_cvaformer)
     assert "and must by 2%" in describe_training(default.checkpoint)
     assert default.checkpoint.manifest.files == fast.checkpoint.manifest.files
     assert default.checkpoint.manifest.parts == fast.checkpoint.manifest.parts
     assert default.layout == fast.layout
+
+
+def test_fast_runs_cvaformer_only_for_its_branches(models):
+    ensemble = Forecaster.load(models, "site").ensemble
+    assert "cvaformer" not in ensemble.running({"quantiles"})
+    assert "cvaformer" in ensemble.running({"branches"})
 
 
 def test_a_window_must_fit_the_budget(fit, site):

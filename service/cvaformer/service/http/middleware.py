@@ -77,24 +77,25 @@ class Gateway:
             raise errors.OverloadedError
         if self._key and not (route and route.public):
             _check_key(exchange.headers.get(b"authorization", b""), self._key)
-        if has_body:
-            await self._run_within_limits(exchange, bool(route and route.slow))
+        if route and has_body:
+            await self._run_within_limits(exchange, route)
         else:
             await self._app(exchange.scope, exchange.receive, exchange.send)
 
-    async def _run_within_limits(self, exchange: Exchange, slow: bool) -> None:
-        timeout = self._slow_timeout if slow else self._timeout
+    async def _run_within_limits(self, exchange: Exchange, route: Route) -> None:
+        timeout = self._slow_timeout if route.slow else self._timeout
+        app = route.call if route.direct else self._app
         state, hung_up = exchange.scope["state"], False
         try:
             with (
                 self._metrics.in_flight.track_inprogress(),
-                self._memory.claim(slow=slow) as memory,
+                self._memory.claim(slow=route.slow) as memory,
             ):
                 async with asyncio.timeout(timeout) as deadline:
                     state |= {"body": await exchange.read_body(memory), "memory": memory}
                     hang_up = asyncio.create_task(_end_on_hang_up(exchange.receive, deadline))
                     try:
-                        await self._app(exchange.scope, exchange.receive, exchange.send)
+                        await app(exchange.scope, exchange.receive, exchange.send)
                     finally:
                         hung_up = not hang_up.cancel()
                         del state["body"]  # an idle connection keeps its last scope

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from fastapi import Request, Response
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 
 from cvaformer.api.errors import ServiceError
 from cvaformer.service.state import Service
@@ -30,10 +31,15 @@ class Route:
     logged: bool = True
     query: type[BaseModel] | None = None  # parameters that the endpoint parses itself
     slow: bool = False  # has the time-out of tables
+    direct: bool = False  # takes a request and gives a response, so FastAPI's layers are skipped
 
     @property
     def method(self) -> str:
         return "POST" if self.body else "GET"
+
+    async def call(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope))
+        await response(scope, receive, send)
 
 
 class JsonResponse(Response):

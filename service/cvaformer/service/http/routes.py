@@ -85,7 +85,7 @@ async def openapi(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/forecast", forecast, schemas.Forecast, body=schemas.ForecastRequest),
+    Route("/forecast", forecast, schemas.Forecast, body=schemas.ForecastRequest, direct=True),
     Route("/forecast/batch", forecast_batch, schemas.BatchResults, body=schemas.BatchRequest),
     *JOB_ROUTES,
     Route("/models", list_models, schemas.ModelList),

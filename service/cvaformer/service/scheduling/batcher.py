@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 STOPPED = "The inference engine has stopped. Try another replica, and restart this one."
 # Each batch reads all the weights, so less work than this is better off in the first thread's next
 # batch than in one beside it.
-FEWEST_TOKENS_ALONGSIDE = 128
+FEWEST_TOKENS_ALONGSIDE = 32
 
 
 class Runner(Hashable, Protocol):

@@ -53,7 +53,7 @@ class Combiner:
         prior = {
             name: share * (support if fitters[name].learns else 1)
             for name, share in recipe.members.items()
-            if name in fitters
+            if name in fitters and (share or name not in recipe.on_request)
         }
         if not any(prior.values()):
             raise InputError(

@@ -29,6 +29,8 @@ class Recipe(Record):
     given: dict[str, Any]  # the user's own settings
     # The kinds that may have weight, each with its share before the validation rows are seen.
     members: dict[str, NonNegativeFloat]
+    # Kinds whose share of 0 is final. They then run only when their own outputs are asked for.
+    on_request: tuple[str, ...] = ()
     lookback: int | None = Field(default=None, ge=4)  # None: from the frequency and the table
     whole_windows: bool = False  # train only on windows with a full look-back
     screen: bool = True  # set wild values aside
