@@ -65,7 +65,8 @@ def table_of(checkpoint: Checkpoint, request: Mapping[str, Any]) -> pd.DataFrame
     past, future = pd.DataFrame(request["history"]), pd.DataFrame(request.get("future", {}))
     times = times_of(checkpoint, request)
     table = pd.concat([past, future], ignore_index=True) if len(future) else past
-    return table.assign(**{checkpoint.manifest.table_options.time or "time": times})
+    name = checkpoint.manifest.table_options.time or "time"
+    return table.assign(**{name: times}, **request.get("static", {}))
 
 
 def in_process(forecaster: Forecaster, request: Mapping[str, Any]) -> Floats:

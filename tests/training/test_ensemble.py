@@ -162,6 +162,7 @@ def test_a_kept_member_reads_more_rows_and_needs_no_hub_again(
     forecaster = Forecaster(first, "cpu", "torch")
     assert (forecaster.layout.lookback, forecaster.layout.recent.lookback) == (800, 154)
     assert forecaster.ensemble.cost(set()) == 4 * (50 + 1 + 1)
+    assert forecaster.ensemble.cost(set(), rows=30) == 4 * (2 + 1 + 1)
     assert "Chronos-2" in describe_training(first)
     whole, latest = (forecaster.forecast(site[start:800])["forecast"] for start in (0, 600))
     assert (whole != latest).any()

@@ -35,6 +35,12 @@ class Windows:
             self.past[rows], self.future[rows], self.clock[rows], self.ends[rows], subset
         )
 
+    def rows_held(self, layout: Layout) -> int:
+        """From the earliest value of any window on. An attribute has no time, so does not count."""
+        timed = [name not in layout.static for name in layout.columns]
+        held = ~np.isnan(self.past).all(axis=0)[timed].all(axis=0)
+        return len(held) - int(held.argmax())
+
     def latest(self, rows: int) -> Self:
         """With a shorter look-back."""
         cut = self.past.shape[-1] - rows
@@ -76,6 +82,11 @@ class WindowCutter:
 
     def series_of(self, origins: Ints) -> Ints:
         return np.searchsorted(self.table.bounds, origins, side="right") - 1
+
+    def rows_up_to(self, origins: Ints) -> Ints:
+        """How many rows of its own series each window holds."""
+        rows = origins + 1 - self.table.bounds[self.series_of(origins)]
+        return np.minimum(rows, self.layout.lookback)
 
     def cut(self, origins: Ints, steps: int | None = None, subset: Ints | None = None) -> Windows:
         layout = self.layout

@@ -70,9 +70,13 @@ class Ensemble:
             if self.mean_weights[name] or name in wanted or member.extras & wanted
         }
 
-    def cost(self, wanted: Set[str]) -> int:
-        """Of one window, in tokens: those of its dearest member, and at least one a variable."""
-        return max(len(self.layout.columns), *(m.cost for m in self.running(wanted).values()))
+    def cost(self, wanted: Set[str], rows: int | None = None) -> int:
+        """Of one window with a history of `rows`, in tokens: those of its dearest member, and at
+        least one a variable.
+        """
+        members = self.running(wanted).values()
+        costs = (m.cost if rows is None else m.cost_of(rows) for m in members)
+        return max(len(self.layout.columns), *costs)
 
     def predict(self, windows: Prepared, wanted: Set[str] = frozenset()) -> Prediction:
         """One horizon. `wanted` may name "quantiles", "branches", "gate" and members."""

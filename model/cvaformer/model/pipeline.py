@@ -95,7 +95,9 @@ class Pipeline:
         def run(part: Ints) -> list[tuple[Ints, Outcome]]:
             return [(part, self.run(cutter.cut(part, steps), query))]
 
-        batches = batches_of(origins, self.layout, self.ensemble.cost(query.wanted))
+        lengths, places = np.unique(cutter.rows_up_to(origins), return_inverse=True)
+        costs = np.array([self.ensemble.cost(query.wanted, rows) for rows in lengths.tolist()])
+        batches = batches_of(origins, self.layout, costs[places])
         with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
             for halves in pool.map(lambda batch: run_in_halves(run, batch), batches):
                 yield from halves
@@ -117,11 +119,14 @@ class Pipeline:
         return Outcome(usable, screened[usable] if faults else screened, None, faults, warnings)
 
 
-def batches_of(origins: Ints, layout: Layout, cost: int | None = None) -> list[Ints]:
-    """`cost` is that of one window, by default a token for each variable."""
-    by_values = VALUES_A_RUN // (len(layout.targets) * layout.horizon)
-    size = max(1, min(TOKENS_A_RUN // (cost or len(layout.columns)), by_values))
-    return np.array_split(origins, -(-len(origins) // size))
+def batches_of(origins: Ints, layout: Layout, costs: Ints | int | None = None) -> list[Ints]:
+    """`costs` has that of each window, by default a token for each variable."""
+    tokens = np.broadcast_to(len(layout.columns) if costs is None else costs, len(origins))
+    by_values = len(layout.targets) * layout.horizon / VALUES_A_RUN
+    shares = np.maximum(tokens / TOKENS_A_RUN, by_values)  # of a batch
+    ends = shares.cumsum()
+    numbers = (ends - shares / 2) // (ends[-1] / np.ceil(ends[-1]))  # of about equal size
+    return np.split(origins, np.flatnonzero(np.diff(numbers)) + 1)
 
 
 def _only(prediction: Prediction, wanted: Set[str]) -> Prediction:

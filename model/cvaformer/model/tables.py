@@ -30,8 +30,12 @@ def forecast_series(
     notes = cutter.warnings()
     values: list[Floats] = []
     extra: dict[str, Floats] = {}
-    for done, outcome in pipeline.run_over(cutter, origins, query):
+    answered: list[int] = []
+    # Chronos-2 runs each length apart, so like lengths go in one batch.
+    by_length = origins[np.argsort(cutter.rows_up_to(origins), kind="stable")]
+    for done, outcome in pipeline.run_over(cutter, by_length, query):
         series = cutter.series_of(done).tolist()
+        answered += done[outcome.answered].tolist()
         faults |= {series[row]: fault for row, fault in outcome.faults.items()}
         for row, told in outcome.warnings.items():
             notes[series[row]] += told
@@ -46,7 +50,7 @@ def forecast_series(
         targets=layout.targets,
         mean_targets=layout.mean_targets,
         levels=levels,
-        values=np.concatenate(values or [np.empty(0)]),
+        values=np.concatenate(values or [np.empty(0)])[np.argsort(answered)],
         notes=notes,
         faults=faults,
         extra=[*extra],

@@ -32,10 +32,11 @@ TURN_SECONDS = 0.002  # how long a batch is unpacked before other requests get t
 
 
 class ModelRunner(NamedTuple):
-    """Questions share a batch if they are for the same version and number of steps."""
+    """Questions share a batch if they are for the same version, steps and cost."""
 
     model: ServedModel
     steps: int
+    cost: int  # of one round
     monitor: Monitor | None
 
     @property
@@ -44,7 +45,7 @@ class ModelRunner(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return self.model.cost * (self.steps // self.model.layout.horizon)
+        return self.cost * (self.steps // self.model.layout.horizon)
 
     @property
     def batch_size(self) -> int:
@@ -101,7 +102,8 @@ class _Order:
         request = check_request(content)
         model = (await self._model(request.model, request.version)).for_request(request)
         question = model.question(request)
-        runner = ModelRunner(model, question.steps, self._monitor if model.live else None)
+        monitor = self._monitor if model.live else None
+        runner = ModelRunner(model, question.steps, model.cost_of(question.window), monitor)
         self.questions[runner].append(question)
         self.tokens += runner.tokens
         self.window_values += question.window.past.size + question.window.future.size

@@ -79,7 +79,7 @@ class Service:
                 continue
             try:
                 results = await self.batcher.run(
-                    {ModelRunner(one, one.layout.horizon, None): [one.trial()] for one in served}
+                    {ModelRunner(m, m.layout.horizon, m.cost, None): [m.trial()] for m in served}
                 )
             except ServiceError:
                 continue  # the queue is full, or the engine hangs

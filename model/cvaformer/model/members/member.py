@@ -44,6 +44,10 @@ class Member(ABC):
     def load(cls, stored: StoredMember, runtime: Runtime) -> Self:
         return cls(stored.layout)
 
+    def cost_of(self, rows: int) -> int:
+        """Of a window whose history has only that many rows."""
+        return self.cost
+
     @abstractmethod
     def predict(self, windows: Prepared, wanted: Set[str]) -> MemberForecast:
         """One horizon. Beside `forecast`, it need only give the fields that are `wanted`."""

@@ -37,9 +37,11 @@ class Pretrained(Member):
         super().__init__(layout)
         self.engine, self.fitted = engine, fitted
         self.rows = fitted.context or layout.lookback
-        self.cost = fitted.tokens(
-            len(layout.columns) - len(layout.static), self.rows, layout.horizon
-        )
+        self.cost = self.cost_of(self.rows)
+
+    def cost_of(self, rows: int) -> int:
+        variables = len(self.layout.columns) - len(self.layout.static)
+        return self.fitted.tokens(variables, min(rows, self.rows), self.layout.horizon)
 
     @classmethod
     def load(cls, stored: StoredMember, runtime: Runtime) -> Self:

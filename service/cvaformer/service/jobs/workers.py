@@ -77,7 +77,8 @@ class _QueuedPipeline(Pipeline):
 
     def run_together(self, work: Mapping[Query, Windows]) -> list[Outcome]:
         rounds = next(iter(work.values())).future.shape[-1] // self.layout.horizon
-        cost = rounds * self.ensemble.cost({name for query in work for name in query.wanted})
+        rows = max(each.rows_held(self.layout) for each in work.values()) if rounds == 1 else None
+        cost = rounds * self.ensemble.cost({name for query in work for name in query.wanted}, rows)
         if cost > limits.MAX_TOKENS:  # a batch cannot be stopped, and a long one fails /health
             raise TooLargeError(
                 f"One forecast would cost {cost:,} tokens, and the limit is {limits.MAX_TOKENS:,}. "

@@ -10,6 +10,7 @@ from cvaformer.api.schemas import Extra, ForecastRequest
 from cvaformer.data.errors import InputError
 from cvaformer.data.layout import MAX_ROUNDS
 from cvaformer.data.roles import check_holidays, check_roles
+from cvaformer.data.windows import Windows
 from cvaformer.model.checkpoints.checkpoint import Checkpoint, CheckpointError
 from cvaformer.model.engines.engine import FAST_GRAPH, GRAPH
 from cvaformer.model.forecaster import Forecaster
@@ -57,6 +58,9 @@ class ServedModel:
             raise CheckpointError(f"{checkpoint} is refused: its network does not run.") from error
         ensemble = self.forecaster.ensemble
         self.cost = ensemble.cost({*ensemble.members})
+        # `pretrained` is laid out for each length already.
+        least = ensemble.cost({*ensemble.members}, 1)
+        self._cost_varies = self.manifest.trained and least < self.cost
         # For /models and the metrics: that of a network that runs fast, or else of any.
         self.engine = max(ensemble.engines, key=lambda e: e.precision == "fast", default=_NumPy())
         self.size = self._size(checkpoint)
@@ -83,6 +87,13 @@ class ServedModel:
     def question(self, request: ForecastRequest) -> Question:
         labels = self.labels(request)
         return Question.of(request, self._builder, self.forecaster.ensemble, self.live, labels)
+
+    def cost_of(self, window: Windows) -> int:
+        """Of one round. Rows are rounded up, so that histories of like length share a batch."""
+        if not self._cost_varies or window.future.shape[-1] > self.layout.horizon:
+            return self.cost
+        rows = 2 ** (window.rows_held(self.layout) - 1).bit_length()
+        return self.forecaster.ensemble.cost({*self.manifest.members}, rows)
 
     def labels(self, request: ForecastRequest) -> Labels:
         trained = self.manifest.trained

@@ -30,6 +30,9 @@ class Remembering(Member):
         """For one window of a batch."""
         return self._seconds / max(self._windows, 1)
 
+    def cost_of(self, rows: int) -> int:
+        return self.member.cost_of(rows)
+
     def predict(self, windows: Prepared, wanted: Set[str]) -> MemberForecast:
         raw = windows.raw.latest(min(self.rows, windows.raw.past.shape[-1]))
         parts = zip(raw.past, raw.future, raw.clock, strict=True)
