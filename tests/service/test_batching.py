@@ -129,7 +129,7 @@ def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, 
         faults.forget_batches()
         faults.set("hold")
         caller = call({"requests": requests}, "/forecast/batch")
-        wait_for(lambda: faults.batches() == [64, 64])
+        wait_for(lambda: faults.batches() == [40, 40])
         faults.mend()
         results = caller.answer()[1]["results"]
         described = server.http.get("/models").json()["models"]
@@ -139,7 +139,7 @@ def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, 
         "site": "exact",
     }
     exact = Forecaster.load(models, "paper", device="cpu", precision="exact")
-    for index in (0, 63, 64, 127, 149):
+    for index in (0, 39, 40, 79, 149):
         expected = exact.forecast(site.iloc[index : index + 48]).query("variable == 'load'")
         found = results[index]["forecast"]["load"]
         np.testing.assert_allclose(found, expected.forecast, atol=0.01 * site.load.std())

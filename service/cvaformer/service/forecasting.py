@@ -25,7 +25,7 @@ from cvaformer.service.scheduling.budget import Claim
 logger = logging.getLogger(__name__)
 
 # On a CPU, a longer batch is no faster for each window, and keeps other callers waiting.
-BATCH_TOKENS = {"cpu": 256, "cuda": 4096}
+BATCH_TOKENS = {"cpu": 160, "cuda": 4096}
 BYTES_A_VALUE = 24  # the most that a float64 takes in JSON
 LARGE_BODY_BYTES = 2**20
 TURN_SECONDS = 0.002  # how long a batch is unpacked before other requests get the event loop
