@@ -42,8 +42,8 @@ LEVELS = {"quantiles": [0.1, 0.9]}
 FEATURES = {
     "Forecast": Feature("forecast", "/forecast/table", LEVELS),
     "Totals": Feature("forecast", "/forecast/table", LEVELS | {"total_over": 4}),
-    "Explanation": Feature("explain", "/explain", {}, 0.01),
-    "Anomalies": Feature("anomalies", "/anomalies", {}, 0.01),
+    "Explanation": Feature("explain", "/explain/table", {}, 0.01),
+    "Anomalies": Feature("anomalies", "/anomalies/table", {}, 0.01),
 }
 
 
