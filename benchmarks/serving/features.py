@@ -9,6 +9,7 @@ forecasts an id, so they get a hundredth of the ids.
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from benchmarks import saved
 from benchmarks.serving import subject
 from benchmarks.serving.processes import our_command, running
 from cvaformer.client import Client
+from cvaformer.data.forecasts import ForecastWarning
 from cvaformer.data.options import TableOptions
 from cvaformer.model import Forecaster
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
@@ -95,6 +97,7 @@ def time_feature(feature: Feature, model: Forecaster, url: str, file: Path) -> d
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", ForecastWarning)
     parser = subject.parser_for(__doc__)
     parser.add_argument("--ids", type=int, nargs="+", default=(1, 2000))
     arguments = parser.parse_args()

@@ -39,8 +39,9 @@ def with_derived(table: Table, holidays: Holidays | None, static: Static) -> Tab
 
 def static_values(cells: Sequence[object], numbers: Mapping[str, float]) -> Floats:
     """NaN for a label that training never saw."""
-    labels = pd.Series([*map(as_label, cells)])
-    return (labels.map(numbers) if numbers else pd.to_numeric(labels, "coerce")).to_numpy(float)
+    labels = [*map(as_label, cells)]
+    found = [numbers.get(x, np.nan) for x in labels] if numbers else pd.to_numeric(labels, "coerce")
+    return np.array(found, float)
 
 
 def unknown_attribute(name: str) -> str:

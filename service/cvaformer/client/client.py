@@ -120,6 +120,7 @@ class Client:
         if details.get("trained", True):
             check_roles(details["targets"], details["known"], asked.targets, asked.known)
             rows = _reader(details).read(table, asked.options)
+            details["cost"] = _cost_for(details, rows)
         else:
             rows, targets, known, _ = asked.read_any(table)
             details |= _laid_out(details, rows, horizon) | {"targets": targets, "known": known}
@@ -148,6 +149,13 @@ class Client:
             names = [each["name"] for each in listing["models"]]
             raise InputError(f"Name a model. The service has {listed(names) or 'none yet'}.")
         return str(listing["default"])
+
+
+def _cost_for(details: dict[str, Any], table: Table) -> int:
+    """A generous guess: with Chronos-2, short series cost less than a whole look-back does."""
+    share = 2 * (int(np.diff(table.bounds).max()) + details["horizon"]) / details["lookback"]
+    least = len(table.variables)
+    return int(max(least, details.get("cost", least) * min(share, 1)))
 
 
 def _laid_out(details: dict[str, Any], table: Table, horizon: int) -> dict[str, Any]:
