@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in python$(VERSION) python3; do \
 	$$python $(IS_IT) 2>/dev/null && echo $$python && break; done)
 WANTS_GPU := .venv/.gpu
 # On Linux the usual torch brings gigabytes of CUDA, so without a GPU its CPU build is tried first.
-HAS_GPU := $(wildcard $(WANTS_GPU) /proc/driver/nvidia/version /dev/dxg)
+HAS_GPU := $(wildcard $(WANTS_GPU) /proc/driver/nvidia/version /usr/lib/wsl/lib/libcuda.so.1)
 TORCH_INDEX ?= $(if $(HAS_GPU),,$(if $(filter Linux,$(shell uname)),https://download.pytorch.org/whl/cpu))
 
 BIN := .venv/bin

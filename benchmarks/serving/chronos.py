@@ -58,15 +58,16 @@ def timed(url: str, body: bytes) -> tuple[float, list[Any]]:
     """Bodies a second, and the results of one."""
 
     def post(_: int) -> bytes:
-        return http.post(url, content=body).raise_for_status().content
+        answer = http.post(url, content=body).raise_for_status().content
+        if b'"error"' in answer:
+            sys.exit(f"A request to {url} failed: {answer[:300]!r}")
+        return answer
 
     with httpx.Client(timeout=300, trust_env=False) as http, ThreadPoolExecutor(CALLERS) as pool:
         answer, *_ = pool.map(post, range(usable_cores()))
         started = time.perf_counter()
         list(pool.map(post, range(CALLERS * ROUNDS)))
         rate = CALLERS * ROUNDS / (time.perf_counter() - started)
-    if b'"error"' in answer:
-        sys.exit(f"A request to {url} failed: {answer[:300]!r}")
     return rate, orjson.loads(answer)["results"]
 
 
@@ -86,6 +87,8 @@ def main() -> None:
     with subject.alone_in_a_store(arguments.models, arguments.model) as (store, checkpoint):
         if not checkpoint.manifest.parts.get(untrained.NAME):
             sys.exit(f"{checkpoint} does not hold Chronos-2.")
+        if checkpoint.manifest.members[untrained.NAME].fitted["context"] < arguments.rows:
+            sys.exit(f"{checkpoint} gives Chronos-2 fewer rows than the peer would read.")
         untrained.pull(store)
         requests = requests_for(checkpoint, -(-arguments.ids // CALLERS), arguments.rows)
         rates, answers = {}, {}

@@ -117,12 +117,5 @@ def features(results: dict) -> str:
     return table(["", "Rows", "The members alone", *ways], rows)
 
 
-def training(results: dict) -> str:
-    step = results["training"]["seconds a step"]
-    ours = f"{step['ours']:.2f} s, in {'bfloat16' if step['bfloat16'] else 'float32'}"
-    row = [f"{step['batch']} windows", ours, f"{step['plain']:.2f} s"]
-    return table(["A step of the `paper` preset", "Our loop", "A plain float32 loop"], [row])
-
-
 def _shape(found: dict) -> str:
     return f"{found['ids']:,} ids" if found["ids"] > 1 else f"{found['variables']} variables"

@@ -17,12 +17,14 @@ def engine(tmp_path_factory):
     return Faults(tmp_path_factory.mktemp("faults"))
 
 
-@pytest.fixture(scope="module")
-def server(models, engine):
+def serve(models, engine):
     flags = ("--default-model", "site", "--queue-tokens", CAPACITY, "--in-flight-megabytes", 16)
     patient = ("--timeout", 600, "--stall-timeout", 600)  # however long a test holds the engine
     with running_server(models, *flags, *patient, **engine.server_arguments) as started:
         yield started
+
+
+server = pytest.fixture(serve, scope="module", name="server")
 
 
 @pytest.fixture
@@ -145,32 +147,41 @@ def test_two_threads_share_a_large_request_and_keep_its_order(models, tmp_path, 
         np.testing.assert_allclose(found, expected.forecast, atol=0.01 * site.load.std())
 
 
-def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(server, engine, call, site):
-    request = request_for(site.tail(48), include=[])
+class TestOneModelInUse:
+    @pytest.fixture
+    def server(self, models, engine):
+        yield from serve(models, engine)
 
-    def batch(count):
-        return {"requests": [request] * count}
+    def test_a_full_queue_refuses_at_once_and_keeps_room_for_small_requests(
+        self, server, engine, call, site
+    ):
+        request = request_for(site.tail(48), include=[])
 
-    accepted = [call(batch(count), "/forecast/batch") for count in (250, 130)]
-    assert server.http.post("/forecast/batch", json=batch(20)).status_code == 429
-    accepted += [call(batch(count), "/forecast/batch") for count in [8] * 16 + [3]]
-    assert server.metric("queue_tokens") == server.metric("queue_capacity_tokens") == CAPACITY
+        def batch(count):
+            return {"requests": [request] * count}
 
-    for _ in range(50):
-        refusal = server.http.post("/forecast", json=request)
-        assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
-    assert refusal.json()["error"]["code"] == "overloaded"
-    counted = server.metric("requests_total", route="/forecast", status=429)
-    last = answer_to_a_caller_that_closes(server, b"X-Request-ID: last\r\n")
-    assert last.startswith(b"HTTP/1.1 429")
-    assert b"x-request-id: last\r\n" in last
-    assert server.metric("requests_total", route="/forecast", status=429) == counted + 1
-    for _ in range(2):  # a long body that is dropped leaves the connection usable
-        assert server.http.post("/forecast", content=b" " * 2**20).status_code == 429
-    assert server.http.get("/health").status_code == server.http.get("/ready").status_code == 200
-    engine.clear("hold")
-    assert {caller.answer()[0] for caller in accepted} == {200}
-    assert sum(engine.batches()) == CAPACITY // 4
+        accepted = [call(batch(count), "/forecast/batch") for count in (250, 130)]
+        assert server.http.post("/forecast/batch", json=batch(20)).status_code == 429
+        accepted += [call(batch(count), "/forecast/batch") for count in [8] * 16 + [3]]
+        assert server.metric("queue_tokens") == server.metric("queue_capacity_tokens") == CAPACITY
+
+        for _ in range(50):
+            refusal = server.http.post("/forecast", json=request)
+            assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+        assert refusal.json()["error"]["code"] == "overloaded"
+        counted = server.metric("requests_total", route="/forecast", status=429)
+        last = answer_to_a_caller_that_closes(server, b"X-Request-ID: last\r\n")
+        assert last.startswith(b"HTTP/1.1 429")
+        assert b"x-request-id: last\r\n" in last
+        assert server.metric("requests_total", route="/forecast", status=429) == counted + 1
+        for _ in range(2):  # a long body that is dropped leaves the connection usable
+            assert server.http.post("/forecast", content=b" " * 2**20).status_code == 429
+        assert (
+            server.http.get("/health").status_code == server.http.get("/ready").status_code == 200
+        )
+        engine.clear("hold")
+        assert {caller.answer()[0] for caller in accepted} == {200}
+        assert sum(engine.batches()) == CAPACITY // 4
 
 
 def test_a_model_that_is_held_up_does_not_hold_up_another(server, engine, call, site):
@@ -182,6 +193,17 @@ def test_a_model_that_is_held_up_does_not_hold_up_another(server, engine, call, 
     assert server.metric("queue_tokens") == 8
     engine.mend()
     assert waiting.answer()[0] == 200
+
+
+def test_a_model_whose_queue_is_full_leaves_room_for_another(server, engine, call, site):
+    engine.set("spare-paper")
+    request, other = request_for(site.tail(48)), request_for(site.tail(48), model="paper")
+    assert server.http.post("/forecast", json=other).status_code == 200
+    for count in (250, 130, *[8] * 16, 3):
+        call({"requests": [request] * count}, "/forecast/batch")
+
+    assert server.http.post("/forecast", json=request).status_code == 429
+    assert server.http.post("/forecast", json=other).status_code == 200
 
 
 def test_a_small_request_does_not_wait_for_all_of_a_large_one(engine, call, site):

@@ -35,11 +35,11 @@ class Windows:
             self.past[rows], self.future[rows], self.clock[rows], self.ends[rows], subset
         )
 
-    def rows_held(self, layout: Layout) -> int:
-        """From the earliest value of any window on. An attribute has no time, so does not count."""
+    def rows_at_last(self, layout: Layout) -> int:
+        """How long the longest history is in the last round. An attribute has no time."""
         timed = [name not in layout.static for name in layout.columns]
         held = ~np.isnan(self.past).all(axis=0)[timed].all(axis=0)
-        return len(held) - int(held.argmax())
+        return len(held) - int(held.argmax()) + int(self.future.shape[-1]) - layout.horizon
 
     def latest(self, rows: int) -> Self:
         """With a shorter look-back."""

@@ -95,7 +95,8 @@ class Pipeline:
         def run(part: Ints) -> list[tuple[Ints, Outcome]]:
             return [(part, self.run(cutter.cut(part, steps), query))]
 
-        lengths, places = np.unique(cutter.rows_up_to(origins), return_inverse=True)
+        in_last_round = cutter.rows_up_to(origins) + steps - self.layout.horizon
+        lengths, places = np.unique(in_last_round, return_inverse=True)
         costs = np.array([self.ensemble.cost(query.wanted, rows) for rows in lengths.tolist()])
         batches = batches_of(origins, self.layout, costs[places])
         with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:

@@ -19,7 +19,10 @@ ModelsFlag = Annotated[
 ModelFlag = Annotated[str, typer.Option("--model", metavar="NAME[:VERSION]", help="The model.")]
 PrecisionFlag = Annotated[
     Literal["auto", "exact", "fast"],
-    typer.Option(envvar="CVAFORMER_PRECISION", help="auto is reduced where a check passed."),
+    typer.Option(
+        envvar="CVAFORMER_PRECISION",
+        help="auto is reduced where a check passed. A server has its own.",
+    ),
 ]
 DeviceFlag = Annotated[
     Literal["auto", "cpu", "cuda"],

@@ -120,7 +120,7 @@ class Client:
         if details.get("trained", True):
             check_roles(details["targets"], details["known"], asked.targets, asked.known)
             rows = _reader(details).read(table, asked.options)
-            details["cost"] = _cost_for(details, rows)
+            details["cost"] = _cost_for(details, rows, horizon)
         else:
             rows, targets, known, _ = asked.read_any(table)
             details |= _laid_out(details, rows, horizon) | {"targets": targets, "known": known}
@@ -151,9 +151,10 @@ class Client:
         return str(listing["default"])
 
 
-def _cost_for(details: dict[str, Any], table: Table) -> int:
+def _cost_for(details: dict[str, Any], table: Table, horizon: int) -> int:
     """A generous guess: with Chronos-2, short series cost less than a whole look-back does."""
-    share = 2 * (int(np.diff(table.bounds).max()) + details["horizon"]) / details["lookback"]
+    rows = int(np.diff(table.bounds).max()) + horizon + details["horizon"] + 16
+    share = 2 * rows / details["lookback"]
     least = len(table.variables)
     return int(max(least, details.get("cost", least) * min(share, 1)))
 

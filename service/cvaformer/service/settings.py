@@ -41,7 +41,7 @@ class ServeSettings:
     stall_timeout: float = _flag(60, "Seconds that one batch may run before /health fails.", gt=0)
     drain_seconds: int = _flag(1, "How long to take requests after /ready drops.", ge=0)
     poll_seconds: float = _flag(1, "How often to look for a promoted version.", gt=0)
-    queue_tokens: int = _flag(8192, "Work that may wait. More means longer waits.", ge=2)
+    queue_tokens: int = _flag(8192, "Work that may wait, for each model.", ge=2)
     in_flight_megabytes: int = _flag(256, "Room for the bodies and answers under way.", ge=1)
     pinned_megabytes: int = _flag(512, "Room for versions that are not promoted.", ge=0)
     live_megabytes: int = _flag(64, "Room for forecasts that await scoring; 0 is off.", ge=0)

@@ -128,4 +128,8 @@ class Manifest(Record):
 
 
 def _worst(checks: Iterable[FastCheck | None]) -> FastCheck | None:
-    return max(filter(None, checks), key=lambda c: abs(c.fast_mae - c.exact_mae), default=None)
+    return max(
+        filter(None, checks),
+        key=lambda c: (not c.passed, abs(c.fast_mae - c.exact_mae)),
+        default=None,
+    )

@@ -23,11 +23,9 @@ def export_pretrained(network: Chronos2, folder: Path) -> MemberRecord:
     """Write the graphs in `folder`. That in 8 bits is kept only if it passes its check."""
     past, truth = _made_up(network.shape.patch)
     future = np.where(np.arange(VARIABLES)[:, None, None] == VARIABLES - 1, truth, np.nan)
-    inputs = as_inputs(past, future)
     model = network.graph()
     write_graph(folder / GRAPH, model)
     engine = OnnxEngine(folder / GRAPH, "cpu")
-    exact = engine.run(inputs)
     for some in (np.s_[:4], np.s_[:4, :1]):  # a lone variable takes a path of its own
         found = engine.run(as_inputs(past[some], future[some]))["quantiles"]
         expected = network.by_its_library(past[some], future[some])
@@ -35,8 +33,13 @@ def export_pretrained(network: Chronos2, folder: Path) -> MemberRecord:
             raise ExportError("ONNX and torch differ in the pretrained network's quantiles.")
     unknown = np.where(np.isnan(future), truth, np.nan).reshape(WINDOWS, VARIABLES, -1)
 
+    def together_and_alone(each: Engine) -> dict[str, Floats]:
+        runs = (each.run(as_inputs(past[:, :n], future[:, :n])) for n in (VARIABLES, 1))
+        return {"quantiles": np.hstack([run["quantiles"] for run in runs])}
+
     def judge(fast: Engine) -> FastCheck:
-        return compare(exact, fast.run(inputs), unknown, np.ones(1))
+        truths = np.hstack([unknown, unknown[:, :1]])
+        return compare(together_and_alone(engine), together_and_alone(fast), truths, np.ones(1))
 
     check = write_fast_graph(folder, model, judge, network.rounded)
     fitted = network.shape.model_dump()

@@ -26,7 +26,7 @@ LONGEST_REFUSAL_SECONDS = 0.1
 
 class Gateway:
     def __init__(self, app: ASGIApp, routes: Sequence[Route], service: Service) -> None:
-        self._app, self._metrics, self._queue = app, service.metrics, service.batcher.budget
+        self._app, self._metrics, self._queue = app, service.metrics, service.batcher
         self._routes = [(compile_path(route.path)[0], route) for route in routes]
         self._key, self._timeout = service.settings.api_key, service.settings.timeout
         self._service, self._slow_timeout = service, service.settings.table_timeout

@@ -77,7 +77,7 @@ class _QueuedPipeline(Pipeline):
 
     def run_together(self, work: Mapping[Query, Windows]) -> list[Outcome]:
         rounds = next(iter(work.values())).future.shape[-1] // self.layout.horizon
-        rows = max(each.rows_held(self.layout) for each in work.values()) if rounds == 1 else None
+        rows = max(each.rows_at_last(self.layout) for each in work.values())
         cost = rounds * self.ensemble.cost({name for query in work for name in query.wanted}, rows)
         if cost > limits.MAX_TOKENS:  # a batch cannot be stopped, and a long one fails /health
             raise TooLargeError(

@@ -90,9 +90,9 @@ class ServedModel:
 
     def cost_of(self, window: Windows) -> int:
         """Of one round. Rows are rounded up, so that histories of like length share a batch."""
-        if not self._cost_varies or window.future.shape[-1] > self.layout.horizon:
+        if not self._cost_varies:
             return self.cost
-        rows = 2 ** (window.rows_held(self.layout) - 1).bit_length()
+        rows = 2 ** (window.rows_at_last(self.layout) - 1).bit_length()
         return self.forecaster.ensemble.cost({*self.manifest.members}, rows)
 
     def labels(self, request: ForecastRequest) -> Labels:

@@ -1,16 +1,18 @@
 """Batching across callers: inference threads, behind a queue that is bounded by work.
 
 An idle engine never waits for a batch to fill: it takes what queued up during the last one. Callers
-take turns, so one with many items delays the others by one batch and not by all of its own. One
-thread more than a model may use is kept, so a slow model never holds up a fast one.
+take turns, so one with many items delays the others by one batch and not by all of its own. Each
+lane has its own room in the queue and a thread for its first batch, so a slow model does not hold
+up a fast one.
 """
 
 import asyncio
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -26,6 +28,8 @@ STOPPED = "The inference engine has stopped. Try another replica, and restart th
 # Each batch reads all the weights, so less work than this is better off in the first thread's next
 # batch than in one beside it.
 FEWEST_TOKENS_ALONGSIDE = 32
+SPARE_THREADS = 3  # for other lanes, while one keeps the cores busy
+IN_USE_SECONDS = 600
 
 
 class Runner(Hashable, Protocol):
@@ -69,7 +73,8 @@ class _Job:
 
 class Batcher:
     def __init__(self, workers: int, capacity: int, stall_timeout: float, metrics: Metrics) -> None:
-        self.budget = Budget(capacity)
+        self._budgets: dict[Hashable, Budget] = defaultdict(lambda: Budget(capacity))
+        self._last_asked: dict[Hashable, float] = {}
         self.failed_batches = 0  # those in which every item raised, or came out not finite
         self._stall_timeout, self._metrics = stall_timeout, metrics
         self._queue: dict[_Job, None] = {}  # in order of turn; a dict, so that any job can leave
@@ -80,27 +85,38 @@ class Batcher:
         self._running: list[float] = []  # when each batch under way began, oldest first
         self._threads = [
             threading.Thread(target=self._work, name="inference", daemon=True)
-            for _ in range(workers + 1)
+            for _ in range(workers + SPARE_THREADS)
         ]
         metrics.queue_capacity.set(capacity)
-        metrics.queue_tokens.set_function(lambda: self.budget.used)
+        metrics.queue_tokens.set_function(lambda: sum(b.used for b in self._budgets.values()))
 
     @property
     def healthy(self) -> bool:
         stalled = any(time.monotonic() - since > self._stall_timeout for since in self._running[:1])
         return not stalled and all(thread.is_alive() for thread in self._threads)
 
+    @property
+    def exhausted(self) -> bool:
+        """Whether no lane that is in use has room, so that a request need not even be read."""
+        since = time.monotonic() - IN_USE_SECONDS
+        in_use = [lane for lane, asked in self._last_asked.items() if asked > since]
+        return bool(in_use) and all(self._budgets[lane].exhausted for lane in in_use)
+
     async def run(self, work: Mapping[Runner, Sequence[Any]]) -> list[list[Any]]:
         """The results of each runner's items. On cancellation, items not yet begun are skipped."""
         if not self.healthy:
             raise NotReadyError(STOPPED)
-        tokens = sum(runner.tokens * len(items) for runner, items in work.items())
-        with self.budget.claim(tokens):
+        tokens: Counter[Hashable] = Counter()
+        for runner, items in work.items():
+            tokens[runner.lane] += runner.tokens * len(items)
+        self._last_asked |= dict.fromkeys(tokens, time.monotonic())
+        with ExitStack() as claims:
+            for lane, count in tokens.items():
+                claims.enter_context(self._budgets[lane].claim(count))
             jobs = [_Job(*each, self._loop.create_future()) for each in work.items()]
             with self._lock:
                 self._queue |= dict.fromkeys(jobs)
-                for job in jobs:
-                    self._waiting[job.runner.lane] += job.waiting
+                self._waiting.update(tokens)
                 self._call_worker()
             try:
                 for job in jobs:
@@ -142,7 +158,7 @@ class Batcher:
 
     def _open_lanes(self) -> list[Hashable]:
         """Of those that may start a batch, the ones that have the fewest under way."""
-        for busy in range(self._workers):
+        for busy in range(self._workers if len(self._running) < self._workers else 1):
             least = FEWEST_TOKENS_ALONGSIDE if busy else 1
             waiting = self._waiting.items()
             if lanes := [lane for lane, n in waiting if n >= least and self._busy[lane] == busy]:
