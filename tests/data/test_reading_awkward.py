@@ -252,3 +252,15 @@ def test_weekdays_are_not_taken_for_variables():
     )
     with pytest.raises(InputError, match="which are times"):
         read_table(frame)
+
+
+def test_what_is_left_of_a_filtered_table_is_no_variable(tmp_path):
+    keys = [pd.date_range("2025-01-01", periods=30), range(300)]
+    rows = pd.MultiIndex.from_product(keys, names=["date", "store"]).to_frame(index=False)
+    rows["sold"] = np.random.default_rng(0).normal(50, 3, len(rows))
+    one = rows[rows["store"] == 7]
+    one.to_csv(tmp_path / "one.csv")
+
+    for source in (one, one.sample(frac=1, random_state=0), tmp_path / "one.csv"):
+        table = read_table(source)
+        assert ([*table.variables], [*table.ids]) == (["sold"], ["7"])

@@ -74,7 +74,7 @@ def check_run(total_over: int | None, horizon: int) -> list[str]:
     if not 1 <= total_over <= horizon:
         raise InputError(f"total_over must be from 1 to the horizon, which is {horizon}.")
     left = horizon % total_over
-    return [f"The last {counted(left, 'step')} of the horizon make no whole total."] * bool(left)
+    return [f"No whole total covers the last {counted(left, 'step')} of the horizon."] * bool(left)
 
 
 def forecast_totals(

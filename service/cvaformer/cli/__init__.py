@@ -48,7 +48,10 @@ def main() -> None:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except ModuleNotFoundError as error:
-        cure = "Training, backtests and plots need `make install`, or the `train` image."
+        cure = (
+            "Training, backtests, plots, the client and the first fetch of Chronos-2 need "
+            "`make install`, or the `train` image."
+        )
         typer.echo(f"Error: {error.name} is not installed. {cure}", err=True)
         sys.exit(2)
     except OSError as error:

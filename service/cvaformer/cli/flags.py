@@ -21,7 +21,7 @@ PrecisionFlag = Annotated[
     Literal["auto", "exact", "fast"],
     typer.Option(
         envvar="CVAFORMER_PRECISION",
-        help="auto is reduced where a check passed. A server has its own.",
+        help="auto is reduced where a check passed.",
     ),
 ]
 DeviceFlag = Annotated[

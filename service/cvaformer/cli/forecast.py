@@ -47,6 +47,8 @@ def forecast(
         result = open_model(models, model, horizon, device=device, precision=precision).forecasts(
             table, **arguments
         )
+    elif precision != "auto":
+        raise InputError("A server has its own --precision. Leave out that flag or --url.")
     elif model is None and horizon is None:
         raise InputError(NEEDS_HORIZON)
     else:

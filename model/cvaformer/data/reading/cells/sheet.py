@@ -38,6 +38,7 @@ class Sheet:
     times: tuple[str, ...] = ()
     ids: tuple[str, ...] | None = None
     labels: tuple[str, ...] = ()
+    index: str | None = None  # the column that a frame's nameless index became
 
     @property
     def aggregation(self) -> tuple[str, ...]:

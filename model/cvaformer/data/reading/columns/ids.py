@@ -183,8 +183,14 @@ def _names_a_series(sheet: Sheet, name: str) -> bool:
     return (
         is_label_name(name)
         and vocabulary.mentions(name, vocabulary.SERIES | {"sku"})
-        and (len(vocabulary.words(name)) > 1 or not mostly_numbers(sheet.columns[name]))
+        and (len(vocabulary.words(name)) > 1 or not _may_be_readings(sheet, name))
     )
+
+
+def _may_be_readings(sheet: Sheet, name: str) -> bool:
+    """A "sensor" of numbers may be, unless it is one number beside other columns of them."""
+    numeric = [other for other, cells in sheet.columns.items() if mostly_numbers(cells)]
+    return name in numeric and (len(numeric) == 1 or len(labels_of(sheet, name)[1]) > 1)
 
 
 def _is_whole(cells: pa.ChunkedArray) -> bool:

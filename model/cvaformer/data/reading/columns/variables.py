@@ -57,6 +57,8 @@ def choose_variables(
             elif not mostly_numbers(cells):
                 text = f"holds text, such as {listed(sample_text(cells)[:1])}"
                 ignored[name] = "holds times" if holds_times(cells) else text
+            elif name == reader.sheet.index:
+                ignored[name] = _COUNTER
             elif reason := _reason_to_ignore(name, values := reader.read(name), times):
                 ignored[name] = reason
                 counter = (name, values) if reason == _COUNTER else counter
@@ -108,6 +110,8 @@ def _is_counter(name: str, values: Floats) -> bool:
     named = nameless or vocabulary.is_called(name, vocabulary.COUNTER)
     likely = named or (len(values) >= 10 and values.min() in (0, 1))
     if likely and np.ptp(values) == len(values) - 1 and pd.Index(values).is_unique:
+        return True
+    if nameless and (np.diff(values) > 0).all():  # the index of a frame that was filtered
         return True
     return named and bool(np.mean(np.abs(np.diff(values)) == 1) > 0.8)
 

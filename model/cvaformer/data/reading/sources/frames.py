@@ -29,7 +29,9 @@ def from_frame(source: pd.DataFrame | ArrowStream) -> Sheet:
                 names.insert(0, name)
                 columns.insert(0, index)
     cells = dict(zip(unique_names(names), map(_cells, columns), strict=True))
-    return Sheet(cells, pd.RangeIndex(1, len(frame) + 1).to_numpy())
+    nameless = len(columns) > frame.shape[1] and frame.index.names == [None]
+    rows = pd.RangeIndex(1, len(frame) + 1).to_numpy()
+    return Sheet(cells, rows, index=next(iter(cells)) if nameless else None)
 
 
 def _name(label: object) -> str:
