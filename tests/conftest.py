@@ -1,9 +1,14 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 REAL_DATA = Path(os.environ.get("CVAFORMER_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks torch and transformers again
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,9 @@ import pytest
 from benchmarks import markdown, pages
 
 
-@pytest.mark.parametrize("name", ["accuracy.md", "performance.md", "robustness.md"])
+@pytest.mark.parametrize(
+    "name", ["accuracy.md", "explaining.md", "performance.md", "planning.md", "robustness.md"]
+)
 def test_every_generated_table_follows_from_the_saved_results(name, tmp_path, monkeypatch):
     committed = (markdown.DOCS / name).read_text("utf-8")
     assert markdown.PART.search(committed)

@@ -32,7 +32,7 @@ ENGINES = [
 def test_every_engine_agrees_with_the_module_as_trained(forecaster, site, name, device, windows):
     cutter = WindowCutter(forecaster.read(site), forecaster.layout)
     inputs = prepare(forecaster.layout, cutter.cut(20 + 7 * np.arange(windows))).inputs
-    members = Forecaster(forecaster.checkpoint, device, name).ensemble.members
+    members = Forecaster(forecaster.checkpoint, device, name, "exact").ensemble.members
     for kind in members.keys() & {"steps", "cvaformer"}:
         expected = TorchEngine(module_of(forecaster.checkpoint, kind), "cpu").run(inputs)
         engine = members[kind].engine

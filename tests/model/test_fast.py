@@ -10,7 +10,8 @@ from cvaformer.model import Forecaster
 from cvaformer.model.engines.engine import FAST_GRAPH
 from cvaformer.model.engines.onnx_engine import OnnxEngine
 from cvaformer.model.export import eight_bits
-from cvaformer.training.export import graphs as export
+from cvaformer.model.export.precision import compare
+from cvaformer.model.quantiles import NORMAL_SCORES
 from tests.tiny import CONFIGS, train_tiny
 
 
@@ -24,8 +25,9 @@ def cutter(fast, site):
     return WindowCutter(fast.read(site), fast.layout)
 
 
-def test_fast_is_close_to_exact_and_only_used_when_asked_for(models, fast, cutter):
-    exact = Forecaster.load(models, "paper", device="cpu").ensemble.engines[0]
+def test_fast_is_close_to_exact_and_is_the_default(models, fast, cutter):
+    exact = Forecaster.load(models, "paper", device="cpu", precision="exact").ensemble.engines[0]
+    assert Forecaster.load(models, "paper", device="cpu").ensemble.engines[0].precision == "fast"
     inputs = prepare(fast.layout, cutter.cut(np.arange(50, 900, 7))).inputs
 
     found, expected = fast.ensemble.engines[0].run(inputs), exact.run(inputs)
@@ -68,11 +70,20 @@ def test_8_bit_products_hold_for_tokens_of_zeros_and_of_extremes(tmp_path, monke
     np.testing.assert_allclose(found, tokens @ weights, rtol=1e-4)
 
 
-def test_a_graph_that_moves_the_error_is_left_out(site, backbone, tmp_path, monkeypatch, caplog):
-    to_eight_bits = export.to_eight_bits
+def test_the_check_fails_if_only_the_quantiles_move():
+    truth = np.random.default_rng(0).normal(size=(50, 2, 8))
+    exact = {"forecast": 0 * truth, "quantiles": 0 * truth[..., None] + NORMAL_SCORES}
+    narrow = exact | {"quantiles": exact["quantiles"] / 2}
 
-    def spoil(model):
-        to_eight_bits(model)
+    assert compare(exact, exact, truth, np.ones(1)).passed
+    assert "pinball loss" in compare(exact, narrow, truth, np.ones(1)).fault
+
+
+def test_a_graph_that_moves_the_error_is_left_out(site, backbone, tmp_path, monkeypatch, caplog):
+    to_eight_bits = eight_bits.to_eight_bits
+
+    def spoil(model, rounded):
+        to_eight_bits(model, rounded)
         for name, value in model.graph.initializers.items():
             if value.const_value.dtype == onnx_ir.DataType.INT8:
                 value.const_value = onnx_ir.tensor(
@@ -81,7 +92,7 @@ def test_a_graph_that_moves_the_error_is_left_out(site, backbone, tmp_path, monk
         return True
 
     monkeypatch.setattr(eight_bits, "FEWEST_WEIGHTS", 1)
-    monkeypatch.setattr(export, "to_eight_bits", spoil)
+    monkeypatch.setattr(eight_bits, "to_eight_bits", spoil)
     config = CONFIGS["paper"] | {
         "network": {"blocks": 0, "causal_module": False}
     }  # quick to export

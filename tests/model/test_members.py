@@ -79,7 +79,7 @@ def test_a_new_kind_is_a_file_on_each_side_and_a_line_in_the_registry(
     )
     monkeypatch.setitem(MEMBERS, "drift", Drift)
     rising = site[["load"]].assign(load=3.0 * np.arange(len(site)))
-    shares = dict.fromkeys(("steps", "trees", "cvaformer", "smoothing"), 0) | {"drift": 1}
+    shares = dict.fromkeys(("steps", "trees", "smoothing", "linear"), 0) | {"drift": 1}
     config = CONFIGS["default"] | {"members": shares, "drift": {"damping": 0.5}}
 
     checkpoint = train_tiny(rising, tmp_path, backbone, config=config)

@@ -90,7 +90,7 @@ def test_jobs_queue_one_batch_at_a_time_and_none_that_would_stall_the_engine():
 
         layout, queued, most = untrained_layout("y", "y", (), 4, 1), 0, 0
 
-        def cost(self, wanted):
+        def cost(self, wanted, rows):
             return 20_000
 
         async def run(self, work):

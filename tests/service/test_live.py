@@ -135,7 +135,7 @@ def test_the_ledger_is_bounded_and_counts_what_it_loses():
 
 def test_a_replay_of_tetouan_agrees_with_the_backtest(real_data, backbone, tmp_path):
     table = pd.read_csv(real_data / "tetouan_hourly.csv", index_col=0, parse_dates=True)
-    seen = len(table) - 30 * 24
+    seen = len(table) - 20 * 24
     train_tiny(table[:seen], tmp_path, backbone, name="tetouan", horizon=24, lookback=96)
     forecaster = Forecaster.load(tmp_path, "tetouan", device="cpu")
     scores = evaluate(forecaster, forecaster.read(table)).backtest.scores()

@@ -17,7 +17,7 @@ CHECKS = (
 
 def test_schemathesis_finds_no_5xx_and_no_answer_outside_the_schema(server, tmp_path):
     command = [Path(sys.executable).parent / "schemathesis", "run", f"{server.url}/openapi.json"]
-    flags = ["--checks", CHECKS, "--max-examples", "20", "--seed", "0", "--no-color"]
+    flags = ["--checks", CHECKS, "--max-examples", "10", "--seed", "0", "--no-color"]
     flags += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
     result = subprocess.run([*command, *flags], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

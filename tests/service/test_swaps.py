@@ -138,7 +138,8 @@ def newer_format(folder):
 def broken_graph(folder):
     manifest = Checkpoint.open(folder).manifest
     (folder / MANIFEST).unlink()
-    (folder / GRAPH).write_bytes(b"not a graph")
+    for graph in folder.rglob("*.onnx"):
+        graph.write_bytes(b"not a graph")
     seal(folder, manifest)
     return "its network does not run"
 
