@@ -28,5 +28,5 @@ def draw(found: dict, path: Path) -> None:
     )
     panel.yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     panel.grid(alpha=0.25)
-    panel.legend(loc="upper right", fontsize=8, framealpha=1)
+    panel.legend(loc="lower left", fontsize=8, framealpha=1)
     figure.savefig(path, dpi=110)

@@ -111,7 +111,7 @@ def overload(results: dict) -> str:
 def features(results: dict) -> str:
     ways = ("Python", "Client", "HTTP", "Command")
     rows = [
-        [name, f"{each['rows']:,}", *(f"{each[way]:.2f} s" for way in ("members", *ways))]
+        [name, f"{each['rows']:,}", *(f"{1000 * each[way]:,.0f} ms" for way in ("members", *ways))]
         for name, each in results["features"].items()
     ]
     return table(["", "Rows", "The members alone", *ways], rows)
