@@ -11,6 +11,10 @@ def pytest_collection_finish():
     gc.freeze()  # or each full collection walks torch and transformers again
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or native libraries report their objects as leaked
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public tables, which is not part of the repository."""

@@ -1,11 +1,13 @@
 """Requests that share the engine. The tests hold the engine, so they decide what is batched."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from cvaformer.model import Forecaster
 from tests.servers import running_server, wait_for
-from tests.service.callers import answer_to_a_caller_that_closes, callers_of
+from tests.service.callers import Caller, answer_to_a_caller_that_closes, callers_of
 from tests.service.faults import Faults
 from tests.service.tables import request_for
 
@@ -202,7 +204,8 @@ def test_a_model_whose_queue_is_full_leaves_room_for_another(server, engine, cal
     for count in (250, 130, *[8] * 16, 3):
         call({"requests": [request] * count}, "/forecast/batch")
 
-    assert server.http.post("/forecast", json=request).status_code == 429
+    with closing(Caller(server, request, "/forecast")) as refused:
+        assert refused.answer()[0] == 429
     assert server.http.post("/forecast", json=other).status_code == 200
 
 

@@ -10,6 +10,7 @@ from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cvaformer.api import errors
+from cvaformer.api.limits import MAX_CONNECTIONS
 from cvaformer.data.errors import InputError
 from cvaformer.service.http.exchange import Exchange
 from cvaformer.service.http.route import Route
@@ -32,6 +33,7 @@ class Gateway:
         self._service, self._slow_timeout = service, service.settings.table_timeout
         self._memory = Budget(service.settings.in_flight_megabytes * MEGABYTE)
         self._next_refusal = 0.0
+        self._refused: set[object] = set()  # connections whose last request met a full queue
         # Prometheus sees no increase in a series' first sample, so these start from zero.
         statuses = [200, errors.HungUpError.status, *(each.status for each in errors.BODY_ERRORS)]
         for route in routes:
@@ -57,6 +59,12 @@ class Gateway:
             fields["code"] = error.code
         status = error.status if error and not exchange.status else exchange.status
         seconds = time.monotonic() - started
+        if status == errors.OverloadedError.status and len(self._refused) < MAX_CONNECTIONS:
+            self._refused.add(scope["client"])
+        elif status == errors.OverloadedError.status:
+            self._refused.clear()  # most of them have closed
+        else:
+            self._refused.discard(scope["client"])
         self._metrics.requests.labels(label, status).inc()
         self._metrics.duration.labels(label).observe(seconds)
         # A line for each refusal would take the time that an overloaded service is short of.
@@ -72,7 +80,7 @@ class Gateway:
 
     async def _handle(self, exchange: Exchange, route: Route | None) -> None:
         has_body = route and route.body and exchange.scope["method"] == route.method
-        if has_body and self._queue.exhausted:
+        if has_body and self._is_hopeless(exchange):
             await asyncio.sleep(self._refusal_delay())
             raise errors.OverloadedError
         if self._key and not (route and route.public):
@@ -112,6 +120,11 @@ class Gateway:
             raise errors.DeadlineError(
                 f"No answer {waited}. Try again later, or send less at a time."
             ) from None
+
+    def _is_hopeless(self, exchange: Exchange) -> bool:
+        """Its model is not known until it is read, but a refused caller tends to ask again."""
+        full = self._queue.exhausted()
+        return any(full) and (all(full) or exchange.scope["client"] in self._refused)
 
     def _refusal_delay(self) -> float:
         """Slows callers that retry at once, whose refusals would take the engine's cores."""

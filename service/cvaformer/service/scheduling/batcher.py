@@ -95,12 +95,12 @@ class Batcher:
         stalled = any(time.monotonic() - since > self._stall_timeout for since in self._running[:1])
         return not stalled and all(thread.is_alive() for thread in self._threads)
 
-    @property
-    def exhausted(self) -> bool:
-        """Whether no lane that is in use has room, so that a request need not even be read."""
+    def exhausted(self) -> list[bool]:
+        """Whether each lane that is in use is full."""
         since = time.monotonic() - IN_USE_SECONDS
-        in_use = [lane for lane, asked in self._last_asked.items() if asked > since]
-        return bool(in_use) and all(self._budgets[lane].exhausted for lane in in_use)
+        return [
+            self._budgets[lane].exhausted for lane, at in self._last_asked.items() if at > since
+        ]
 
     async def run(self, work: Mapping[Runner, Sequence[Any]]) -> list[list[Any]]:
         """The results of each runner's items. On cancellation, items not yet begun are skipped."""
