@@ -15,17 +15,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
 from transformers import GPT2Config, GPT2Model
 
 from benchmarks.accuracy.scoring import median_seconds
+from benchmarks.random_chronos import save_random_chronos
 from cvaformer.data.windows import WindowCutter
 from cvaformer.model import Forecaster, untrained
 from cvaformer.model.arguments import Asked
 from cvaformer.model.checkpoints.checkpoint import Checkpoint
 from cvaformer.model.engines.engine import usable_cores
 from cvaformer.model.pipeline import Query
-from cvaformer.model.quantiles import LEVELS
 from cvaformer.training import train
 from cvaformer.training.demo import synthetic_site
 
@@ -41,18 +40,9 @@ RUNTIMES = {
 
 def save_random_networks(folder: Path) -> None:
     GPT2Model(GPT2Config()).save_pretrained(folder / "gpt2")
-    sizes = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
-    own = {"context_length": 8192, "max_output_patches": 64, "quantiles": list(LEVELS), **sizes}
-    config = Chronos2CoreConfig(
-        d_model=768,
-        d_kv=64,
-        d_ff=3072,
-        num_layers=12,
-        num_heads=12,
-        chronos_config=own | {"use_arcsinh": True, "use_reg_token": True},
-        chronos_pipeline_class="Chronos2Pipeline",
+    save_random_chronos(
+        folder / "chronos", 64, d_model=768, d_kv=64, d_ff=3072, num_layers=12, num_heads=12
     )
-    Chronos2Model(config).save_pretrained(folder / "chronos")
     os.environ.update(CVAFORMER_PRETRAINED=str(folder / "chronos"), CVAFORMER_CACHE=str(folder))
 
 

@@ -4,7 +4,6 @@ import torch
 from transformers import GPT2Config, GPT2Model
 
 from cvaformer.model.members import MEMBERS
-from cvaformer.model.quantiles import LEVELS
 from cvaformer.training import train
 
 QUICK = {"rounds": 2, "round_steps": 6, "batch": 16, "validation_tokens": 200, "ramp_steps": 1}
@@ -51,22 +50,12 @@ def save_backbone(folder):
 
 def save_chronos(folder):
     """A Chronos-2 of width 16 with random weights, which are large enough to matter."""
-    from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
+    from benchmarks.random_chronos import save_random_chronos
 
     torch.manual_seed(0)
-    sizes = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
-    own = {"context_length": 8192, "max_output_patches": 4, "quantiles": list(LEVELS), **sizes}
-    config = Chronos2CoreConfig(
-        d_model=16,
-        d_kv=8,
-        d_ff=32,
-        num_layers=2,
-        num_heads=2,
-        initializer_factor=0.6,
-        chronos_config=own | {"use_arcsinh": True, "use_reg_token": True},
-        chronos_pipeline_class="Chronos2Pipeline",
+    save_random_chronos(
+        folder, 4, d_model=16, d_kv=8, d_ff=32, num_layers=2, num_heads=2, initializer_factor=0.6
     )
-    Chronos2Model(config).save_pretrained(folder)
     return folder
 
 
